@@ -1,0 +1,54 @@
+"""Find out whether a multiple-choice model's accuracy is earned.
+
+The names in `__all__` are the public interface. Each is imported on first use, so that
+`import robustqa` is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = [
+    "Item",
+    "RobustQAError",
+    "Run",
+    "attack",
+    "benchmark",
+    "label_roles",
+    "load_items",
+    "load_run",
+    "report",
+    "save_items",
+]
+
+if TYPE_CHECKING:
+    from robustqa.api import attack, benchmark, load_items
+    from robustqa.data.files import save_items
+    from robustqa.errors import RobustQAError
+    from robustqa.evaluation.run import Run, load_run
+    from robustqa.item import Item
+    from robustqa.language.srl import label_roles
+    from robustqa.reporting import report
+
+_HOMES = {
+    "Item": "item",
+    "RobustQAError": "errors",
+    "Run": "evaluation.run",
+    "attack": "api",
+    "benchmark": "api",
+    "label_roles": "language.srl",
+    "load_items": "api",
+    "load_run": "evaluation.run",
+    "report": "reporting",
+    "save_items": "data.files",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'robustqa' has no attribute {name!r}")
+    return getattr(import_module(f"robustqa.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

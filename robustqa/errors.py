@@ -1,0 +1,51 @@
+"""Errors that a user can act on. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class RobustQAError(Exception):
+    """The root of every error that robustqa raises on purpose."""
+
+
+class SpecError(RobustQAError):
+    """A spec, a setting or a suite is not valid."""
+
+
+class DataError(RobustQAError):
+    """A data set or a saved run cannot be found or read."""
+
+
+class AttackError(RobustQAError):
+    """An attack broke an item."""
+
+
+class ModelError(RobustQAError):
+    """A model cannot be loaded, or cannot score an item."""
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    names = sorted(known)
+    if close := get_close_matches(wrong, names, n=1):
+        return f"did you mean {close[0]!r}?"
+    return f"choose from {', '.join(names)}" if names else "there are none"
+
+
+def explain(error: "ValidationError") -> str:
+    """The first few faults that pydantic found, on one line."""
+    faults = []
+    for fault in error.errors()[:3]:
+        place = ".".join(map(str, fault["loc"]))
+        message = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{place}: {message}" if place else message)
+    return "; ".join(faults)
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

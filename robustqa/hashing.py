@@ -1,0 +1,19 @@
+"""Digests and random generators that are the same in every process and on every machine."""
+
+import hashlib
+import json
+import random
+from pathlib import Path
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def seeded(*parts: object) -> random.Random:
+    return random.Random(int(digest(*parts), 16))

@@ -1,0 +1,46 @@
+"""Progress on standard error: a bar in a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Column
+
+from robustqa.display import one_line
+
+LOG_SECONDS = 30
+
+
+@contextmanager
+def tracking(description: str, total: int | None, *, in_bytes: bool = False) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with each amount of work done."""
+    console = Console(stderr=True)
+    live = console.is_terminal or console.is_jupyter
+    description = one_line(description)
+    progress = Progress(
+        TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=44)),
+        BarColumn(bar_width=None),
+        DownloadColumn() if in_bytes else TaskProgressColumn(),
+        TimeRemainingColumn(compact=True),
+        console=console,
+        transient=True,
+        disable=not live,
+        redirect_stdout=False,
+        speed_estimate_period=120,
+    )
+    task = progress.add_task(description, total=total)
+    logged = time.monotonic()
+
+    def advance(amount: int) -> None:
+        nonlocal logged
+        progress.advance(task, amount)
+        if not live and time.monotonic() - logged > LOG_SECONDS:
+            logged, state = time.monotonic(), progress.tasks[0]
+            left = "" if state.time_remaining is None else f", {timedelta(seconds=state.time_remaining)} left"
+            console.out(f"{description}: {state.percentage:.0f}%{left}", highlight=False)
+
+    with progress:
+        yield advance

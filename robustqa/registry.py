@@ -1,0 +1,104 @@
+"""Turns specs into components. A component's module is imported only when it is named."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from os.path import exists, expanduser
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from robustqa.errors import SpecError, explain, suggest
+from robustqa.spec import Spec, parse_spec
+
+
+class Component(BaseModel):
+    """A data source, attack or model. Its fields are the keys of its spec, and `target` is the part after `:`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    keyword: ClassVar[str]
+    _base: Path = Path()  # the folder that relative paths start from
+
+    @classmethod
+    def spec_keys(cls) -> dict[str, str]:
+        """Each key of the spec, with the field that it sets."""
+        return {field.alias or name: name for name, field in cls.model_fields.items() if name != "target"}
+
+    def as_spec(self) -> Spec:
+        settings = self.model_dump(by_alias=True, exclude_defaults=True, exclude={"target", "name"})
+        return Spec(self.keyword, getattr(self, "target", None), {key: str(value) for key, value in settings.items()})
+
+    @property
+    def spec(self) -> str:
+        """The canonical form: keys sorted, and defaults and the label left out."""
+        return str(self.as_spec())
+
+    def locate(self, path: str) -> Path:
+        return locate(path, self._base)
+
+
+class Labelled(Component):
+    """A component that reports can call by a name of the user's choice."""
+
+    name: str | None = Field(default=None, description="what reports call it")
+
+    @property
+    def label(self) -> str:
+        return self.name or self.spec
+
+
+def locate(path: str, base: Path) -> Path:
+    return base / expanduser(path)  # noqa: PTH111 (Path.expanduser raises for a name such as "~draft")
+
+
+def is_path(text: str, base: Path) -> bool:
+    return bool(text) and exists(locate(text, base))  # noqa: PTH110 (Path.exists raises for a long spec)
+
+
+C = TypeVar("C", bound=Component)
+
+
+@dataclass(frozen=True)
+class Registry(Generic[C]):
+    noun: str
+    classes: Mapping[str, str]  # name to "module:Class"
+    class_for_path: Callable[[Path], str]
+
+    def load(self, name: str) -> type[C]:
+        component: type[C] = resolve_name(self.classes.get(name, name))
+        return component
+
+    def build(self, text: str, base: Path = Path()) -> C:
+        spec = Spec(text) if text not in self.classes and is_path(text, base) else parse_spec(text)
+        name, target = spec.name, spec.target
+        if name not in self.classes:
+            target = name if target is None else f"{name}:{target}"
+            if not is_path(target, base):
+                raise SpecError(self._unknown(name, target, base))
+            name = self.class_for_path(locate(target, base))
+
+        component_class = self.load(name)
+        field = component_class.model_fields.get("target")
+        if field is None and target is not None:
+            raise SpecError(f"{text}: {name} takes nothing after ':'; settings follow a comma")
+        if field is not None and target is None:
+            raise SpecError(f"{text}: write {name}:TARGET, where TARGET is {field.description}")
+        keys = component_class.spec_keys()
+        if unknown := [key for key in spec.settings if key not in keys]:
+            raise SpecError(f"{text}: unknown key {unknown[0]!r}; {suggest(unknown[0], keys)}")
+        try:
+            component = component_class.model_validate({**spec.settings, **({"target": target} if target else {})})
+        except ValidationError as error:
+            raise SpecError(f"{text}: {explain(error)}") from None
+        component._base = base
+        return component
+
+    def _unknown(self, name: str, path: str, base: Path) -> str:
+        if not any(mark in name for mark in "/\\."):
+            return f"unknown {self.noun} {name!r}; {suggest(name, self.classes)}"
+        message = f"there is no file or folder {locate(path, base)}"
+        if self.noun == "model":
+            message += f"; for a hub model, put its kind first ({', '.join(self.classes)}), as in causal:{path}"
+        return message

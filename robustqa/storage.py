@@ -1,0 +1,106 @@
+"""Where files live, and how they are read and written safely."""
+
+import codecs
+import gzip
+import os
+import tomllib
+import uuid
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from platformdirs import user_cache_path
+from pydantic import BaseModel, ValidationError
+
+from robustqa.errors import DataError, SpecError, explain
+
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ROBUSTQA_CACHE") or user_cache_path("robustqa")).expanduser()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` only if the block ends well."""
+    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+        yield path
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+        file.writelines(f"{line}\n" for line in lines)
+
+
+def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    existing = [path for path in inputs if path.exists()]
+    for output in outputs:
+        if output.exists() and any(output.samefile(path) for path in existing):
+            raise DataError(f"{output} is an input of this job, and would be overwritten; choose another output")
+
+
+def decode(content: bytes, source: str) -> str:
+    """Text with "\\n" line ends, from UTF-8, UTF-16 or Windows-1252, gzipped or not."""
+    try:
+        if content.startswith(b"\x1f\x8b"):
+            content = gzip.decompress(content)
+        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            text = content.decode("utf-16")
+        elif b"\x00" in content[:2]:
+            text = content.decode("utf-16-le" if content[0] else "utf-16-be")
+        else:
+            text = _decode_bytewise(content)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise DataError(f"{source}, line {line}: not valid {error.encoding} text; save the file as UTF-8") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise DataError(f"{source}: damaged gzip file ({error})") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode_bytewise(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        # UTF-8 with a stray byte would turn into mojibake as Windows-1252.
+        if not content.decode("utf-8", errors="ignore").isascii():
+            raise
+        return content.decode("cp1252")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode(path.read_bytes(), str(path))
+    except OSError as error:
+        raise DataError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_toml(path: Path, layout: type[Settings]) -> Settings:
+    try:
+        table = tomllib.loads(read_text(path))
+        check_format(table.get("format"), path)
+        return layout.model_validate(table)
+    except tomllib.TOMLDecodeError as error:
+        raise SpecError(f"{path}: not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise SpecError(f"{path}: {explain(error)}") from None
+
+
+def check_format(found: object, source: Path | str) -> None:
+    """Every stored format is at version 1."""
+    if type(found) is not int:
+        raise DataError(f"{source} has no format number; it should have format = 1")
+    if found != 1:
+        raise DataError(f"{source} has format {found!r}, and this robustqa reads format 1; upgrade robustqa")
