@@ -1,0 +1,34 @@
+"""Facts about a data set that a user should know before trusting a score on it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import mean, median
+
+from robustqa.item import BLANK, Item
+
+
+def _spread(values: Iterable[int]) -> str:
+    ordered = sorted(values)
+    return (
+        str(ordered[0]) if ordered[0] == ordered[-1] else f"{ordered[0]} to {ordered[-1]}, median {median(ordered):g}"
+    )
+
+
+def summarise(items: Sequence[Item]) -> dict[str, str]:
+    passages = [item.passage for item in items if item.passage]
+    answers = Counter(item.answer for item in items if item.answer is not None)
+    facts = {
+        "items": f"{len(items):,}",
+        "with an answer": f"{answers.total():,}",
+        "with a passage": f"{len(passages):,}" + (f" ({len(set(passages)):,} distinct)" if passages else ""),
+        "with a blank": f"{sum(BLANK in item.question for item in items):,}",
+        "options": _spread(len(item.options) for item in items),
+        "chance accuracy": f"{mean(1 / len(item.options) for item in items):.1%}",
+        "answers by place": ", ".join(f"{place}: {count:,}" for place, count in sorted(answers.items())),
+        "words in a question": _spread(len(item.question.split()) for item in items),
+        "words in a passage": _spread(len(passage.split()) for passage in passages) if passages else "",
+        "repeat an option": f"{sum(len(set(item.options)) < len(item.options) for item in items):,}",
+        "repeat an item": f"{len(items) - len({item.content_hash for item in items}):,}",
+        "meta columns": ", ".join(dict.fromkeys(key for item in items for key in item.meta)),
+    }
+    return {fact: value for fact, value in facts.items() if value}
