@@ -1,0 +1,1 @@
+"""Linguistic analysis of questions."""

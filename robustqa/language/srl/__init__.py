@@ -1,0 +1,77 @@
+"""Semantic role labelling with the shipped model. Labels are cached, and a cached text loads no model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from robustqa.batching import batches_by_length
+from robustqa.cache import Cache
+from robustqa.hashing import digest, file_sha256
+from robustqa.language.srl.frames import Sentence
+from robustqa.language.text import Token, as_tokens, split_sentences
+from robustqa.progress import tracking
+from robustqa.storage import cache_folder
+
+if TYPE_CHECKING:
+    from robustqa.language.srl.model import RoleModel
+
+WEIGHTS = Path(__file__).with_name("weights")
+CODE_VERSION = 1  # raise it when the same weights would give other labels
+MAX_SENTENCE_WORDS = 120  # at 4 pieces a word this fits the encoder; longer sentences are labelled in parts
+BATCH_WORDS = 800
+TEXTS_PER_SAVE = 2000
+
+
+@cache
+def labeller_version() -> str:
+    files = [file_sha256(WEIGHTS / name) for name in ("labeller.json", "labeller.safetensors")]
+    return digest(CODE_VERSION, files)[:8]
+
+
+@cache
+def _model() -> "RoleModel":
+    from robustqa.language.srl.model import RoleModel
+
+    return RoleModel.load(WEIGHTS)
+
+
+def _sentences(text: str, tokenized: bool) -> list[list[Token]]:
+    sentences = [as_tokens(text)] if tokenized else split_sentences(text)
+    step = MAX_SENTENCE_WORDS
+    return [tokens[start : start + step] for tokens in sentences for start in range(0, len(tokens), step)]
+
+
+def label_roles(texts: Iterable[str], *, tokenized: bool = False) -> list[list[Sentence]]:
+    """The labelled sentences of each English text.
+
+    With `tokenized`, a text is one sentence whose words are already separated by spaces.
+    """
+    if isinstance(texts, str):
+        raise TypeError("label_roles takes a list of texts; put a single text in a list")
+    keyed = [(digest(labeller_version(), tokenized, text), text) for text in texts]
+    with Cache(cache_folder() / "labels-v1.sqlite") as store:
+        labels = {key: list(map(Sentence.from_lists, found)) for key, found in store.get(dict(keyed)).items()}
+        # Sorted, so that batches, and with them rounding, do not depend on the order of the rows.
+        missing = sorted({key: text for key, text in keyed if key not in labels}.items())
+        for start in range(0, len(missing), TEXTS_PER_SAVE):
+            some = missing[start : start + TEXTS_PER_SAVE]
+            part = f" ({start + len(some):,} of {len(missing):,} texts)" if len(some) < len(missing) else ""
+            fresh = _label(some, tokenized, f"Labelling roles{part}")
+            store.put({key: list(map(astuple, sentences)) for key, sentences in fresh.items()})
+            labels |= fresh
+    return [labels[key] for key, _ in keyed]
+
+
+def _label(texts: Sequence[tuple[str, str]], tokenized: bool, description: str) -> dict[str, list[Sentence]]:
+    work = [(key, tokens) for key, text in texts for tokens in _sentences(text, tokenized)]
+    labels: dict[str, list[Sentence]] = {key: [] for key, _ in texts}
+    if work:
+        model = _model()
+        with tracking(description, sum(len(tokens) for _, tokens in work)) as advance:
+            for batch in batches_by_length(work, lambda pair: len(pair[1]), BATCH_WORDS):
+                for (key, tokens), sentence in zip(batch, model.label([tokens for _, tokens in batch]), strict=True):
+                    labels[key].append(sentence)
+                    advance(len(tokens))
+    return {key: sorted(found, key=lambda sentence: sentence.words[0].start) for key, found in labels.items()}
