@@ -1,0 +1,105 @@
+"""Which of a question's arguments can stand as a wrong option."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from robustqa.attacks.form import match_form
+from robustqa.attacks.rules import refers_to_other_options
+from robustqa.item import BLANK, Item
+from robustqa.language.srl.frames import Sentence, Word
+
+_MARKER_ROLES = frozenset({"ARGM-MOD", "ARGM-NEG", "ARGM-DIS", "ARGM-LVB"})
+_WH_WORDS = frozenset({"what", "which", "who", "whom", "whose", "where", "when", "why", "how"})
+_CONTENT_TAGS = frozenset({"NOUN", "PROPN", "VERB", "ADJ", "NUM"})
+_DETERMINERS = frozenset({"a", "an", "the", "some", "my", "your", "his", "her", "its", "our", "their"})
+_PLURAL_ENDING = re.compile(r"(?<=\w{3})(es|s|e)$")  # "e" too, so that "house" meets "houses"
+_PRONOUNS = re.compile(r"(some|any|every|no)(one|body|thing|where)|one|others?")
+
+
+@dataclass(frozen=True)
+class Argument:
+    text: str
+    role: str
+    words: tuple[Word, ...]
+
+    @property
+    def content(self) -> set[str]:
+        """The words that carry its meaning, as written and as lemmas."""
+        return {form for word in self.words if _is_content(word) for form in (word.text.casefold(), word.lemma)}
+
+    def as_option(self, item: Item) -> str:
+        first = self.words[0]
+        is_name = first.upos == "PROPN" or first.text == "I" or first.text[1:] != first.text[1:].lower()
+        return match_form(self.text, item.options, starts_with_name=is_name)
+
+
+@dataclass(frozen=True)
+class Predicate:
+    text: str
+    is_verb: bool
+    arguments: tuple[Argument, ...]
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def _is_content(word: Word) -> bool:
+    return word.upos in _CONTENT_TAGS and not _PRONOUNS.fullmatch(word.text.lower())
+
+
+def _is_wh_phrase(argument: Argument) -> bool:
+    """True of "at what time" and "which animal", but not of "when it rains" or "people who run"."""
+    words = [word for word in argument.words if word.upos != "PUNCT"]
+    texts = [word.text.lower() for word in words]
+    if argument.role.startswith("R-") or "what" in texts or (texts and texts[-1] in _WH_WORDS):
+        return True
+    opening = next((word.text.lower() for word in words if word.upos != "ADP"), "")
+    is_clause = any(word.upos in ("VERB", "AUX") for word in words)
+    return opening in _WH_WORDS and not (opening in ("when", "where") and is_clause)
+
+
+def _is_meaningful(argument: Argument) -> bool:
+    """Leaves out markers and wh-phrases, and phrases with no content word, such as bare pronouns and adverbs."""
+    return argument.role not in _MARKER_ROLES and bool(argument.content) and not _is_wh_phrase(argument)
+
+
+def find_predicates(question: str, sentences: Sequence[Sentence], *, keep_all: bool) -> Iterator[Predicate]:
+    for sentence in sentences:
+        for frame in sentence.frames:
+            arguments = (
+                Argument(question[span.start : span.end], span.role, sentence.words[span.first : span.last + 1])
+                for span in frame.arguments
+            )
+            kept = tuple(
+                argument
+                for argument in arguments
+                if words_of(argument.text)
+                and not re.search(f"{BLANK}|__", argument.text, re.IGNORECASE)
+                and not refers_to_other_options(argument.text)
+                and (keep_all or _is_meaningful(argument))
+            )
+            if kept:
+                word = sentence.words[frame.predicate]
+                yield Predicate(word.text, word.xpos.startswith("VB"), kept)
+
+
+def _core(words: Sequence[str]) -> str:
+    """The words without determiners or plural endings, spaced so that `in` matches whole words."""
+    kept = [word for word in words if word not in _DETERMINERS] or words
+    return f" {' '.join(_PLURAL_ENDING.sub('', word) for word in kept)} "
+
+
+def is_usable(argument: Argument, item: Item) -> bool:
+    """False if it repeats an option, or contains or is contained in the right answer.
+
+    Determiners and inflection are ignored: "the banks" is no wrong option where "bank" is right.
+    """
+    written = words_of(argument.text)
+    forms = {_core(written), _core(words_of(" ".join(word.lemma for word in argument.words)))}
+    if any(_core(words_of(option)) in forms for option in item.options):
+        return False
+    answer = words_of(item.answer_text or "")
+    pairs = [(f" {' '.join(written)} ", f" {' '.join(answer)} "), *((form, _core(answer)) for form in forms)]
+    return not any(form in right or right in form for form, right in pairs)

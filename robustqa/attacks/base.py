@@ -1,0 +1,62 @@
+"""What an attack is given, and what it gives back."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
+from typing import Any, ClassVar, Literal
+
+from robustqa.item import Item
+from robustqa.registry import Component
+
+Kind = Literal["attack", "ablation", "control"]
+
+
+@dataclass(frozen=True)
+class Edit:
+    item: Item
+    record: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Skip:
+    reason: str
+
+
+Editor = Callable[[Item, Random], Edit | Skip]
+
+
+class Attack(Component):
+    revision: ClassVar[int] = 1  # raise it when the same item, seed and draw would give another edit
+    is_random: ClassVar[bool] = False
+    plants_option: ClassVar[bool] = False
+    english_only: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def kind(self) -> Kind: ...
+
+    @abstractmethod
+    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
+        """Does any work that is cheaper in bulk, and gives the function that edits each of `items`.
+
+        `pool` is the whole data set, ordered by content hash, for attacks that borrow text.
+        """
+
+    @property
+    def stream(self) -> str:
+        """Seeds the random choices. A control shares its attack's."""
+        return self.keyword
+
+    @property
+    def family(self) -> str:
+        """The same for an attack and its control, and for nothing else."""
+        return self.spec
+
+    def version(self, pool: Sequence[Item]) -> str:
+        """Covers all that the edits depend on, besides the spec, the item, the seed and the draw."""
+        return str(self.revision)
+
+    def files(self) -> list[Path]:
+        return []

@@ -1,0 +1,66 @@
+"""An attacked set in a file, given back as an attack."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from random import Random
+from typing import Any, get_args
+
+from pydantic import Field
+
+from robustqa.attacks.base import Attack, Edit, Editor, Kind, Skip
+from robustqa.data.files import DataFile
+from robustqa.errors import DataError
+from robustqa.hashing import digest
+from robustqa.item import Item
+
+_ORIGIN_FIELDS = ("name", "changed", "format", "kind", "version", "seed", "control_of", "draw", "source")
+
+
+class FrozenAttack(Attack):
+    """Takes each item's attacked form, by id, from a file such as `robustqa attack` writes."""
+
+    keyword = "file"
+    target: str = Field(description="a file of attacked items")
+
+    def files(self) -> list[Path]:
+        return [self.locate(self.target)]
+
+    @cached_property
+    def _frozen(self) -> dict[str, Item]:
+        return {item.id: item for item in DataFile(target=str(self.files()[0])).load().items}
+
+    @property
+    def _origin(self) -> Mapping[str, Any]:
+        return next(iter(self._frozen.values())).attack or {}
+
+    @property
+    def kind(self) -> Kind:
+        kind: Kind = self._origin.get("kind", "attack")
+        if kind not in get_args(Kind):
+            raise DataError(f"{self.target}: the kind {kind!r} is not one of {', '.join(get_args(Kind))}")
+        return kind
+
+    @property
+    def family(self) -> str:
+        origin = self._origin
+        return f"file of {origin.get('control_of', origin.get('name', self.target))} at seed {origin.get('seed')}"
+
+    def version(self, pool: Sequence[Item]) -> str:
+        return f"{self.revision}.{digest(sorted((item.id, item.content_hash) for item in self._frozen.values()))[:8]}"
+
+    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
+        return self._edit
+
+    def _edit(self, item: Item, _: Random) -> Edit | Skip:
+        if item.id not in self._frozen:
+            raise DataError(f"{self.target} has no item {item.id}; it was made from other data, or from part of it")
+        frozen = self._frozen[item.id]
+        record = frozen.attack or {}
+        if record.get("source", item.content_hash) != item.content_hash:
+            raise DataError(f"{self.target} was made from another version of item {item.id}; attack the data again")
+        if frozen.content_hash == item.content_hash:
+            return Skip(str(record.get("reason", "unchanged in the file")))
+        details = {key: value for key, value in record.items() if key not in (*_ORIGIN_FIELDS, "reason")}
+        return Edit(replace(frozen, meta=item.meta), details)
