@@ -1,0 +1,83 @@
+"""What a scorer is asked, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from robustqa.errors import ModelError
+from robustqa.item import Item
+from robustqa.registry import Labelled
+
+
+class Query(NamedTuple):
+    """An item without its answer and its meta."""
+
+    passage: str | None
+    question: str
+    options: tuple[str, ...]
+
+    @classmethod
+    def of(cls, item: Item) -> Self:
+        return cls(item.passage, item.question, tuple(item.options))
+
+
+class Score(NamedTuple):
+    value: float
+    logit: float | None = None
+    seen: str | None = None  # a digest of what the model read, if that can differ from what it was asked
+    cut: bool = False  # whether the passage was shortened to fit
+
+
+Scores = Sequence[Score] | None  # None if the model gave no answer
+
+
+class QueryError(ModelError):
+    """One query cannot be scored. The run adds the id of its item."""
+
+    def __init__(self, query: Query, cause: str) -> None:
+        super().__init__(cause)
+        self.query = query
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: str = "auto"
+    dtype: str = "auto"
+
+
+class Scorer(ABC):
+    """Cheap to make: a model's weights are loaded when the first uncached query needs them."""
+
+    independent = False  # whether it judges each option without its rivals
+    fingerprint: str | None = None  # covers all that the scores depend on; with none, no other run reuses them
+    revision: str | None = None
+    device: str | None = None
+    dtype: str | None = None
+    characters_per_batch = 1  # about how much text `score` should be given at once
+
+    @abstractmethod
+    def score(self, queries: Sequence[Query]) -> list[Scores]: ...
+
+    @abstractmethod
+    def show_input(self, query: Query) -> list[str]:
+        """Exactly what the model would read."""
+
+    def count_tokens(self, queries: Sequence[Query]) -> int | None:
+        return None
+
+    @property
+    def resume_key(self) -> str:
+        """Tells its scores from another scorer's within an unfinished run."""
+        return self.fingerprint or ""
+
+
+class Model(Labelled):
+    """A model's settings. They import no torch, so that a cached run need not."""
+
+    @abstractmethod
+    def scorer(self, runtime: Runtime) -> Scorer: ...
+
+    def files(self) -> list[Path]:
+        return []

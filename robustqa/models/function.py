@@ -1,0 +1,68 @@
+"""A user's own function as a scorer."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import Any
+
+from robustqa.hashing import digest
+from robustqa.models.base import Model, Query, QueryError, Runtime, Score, Scorer, Scores
+from robustqa.spec import Spec
+
+ScoreFunction = Callable[[str | None, str, list[str]], Any]
+
+
+class FunctionModel(Model):
+    keyword = "function"
+    function: ScoreFunction
+
+    def as_spec(self) -> Spec:
+        return Spec(self.keyword, function_name(self.function))
+
+    def scorer(self, runtime: Runtime) -> Scorer:
+        return FunctionScorer(self.function)
+
+
+def function_name(function: ScoreFunction) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+class FunctionScorer(Scorer):
+    """Calls `function(passage, question, options)`, for a score an option, one option's place, or None."""
+
+    def __init__(self, function: ScoreFunction) -> None:
+        self.function = function
+
+    @property
+    def resume_key(self) -> str:
+        """A function that was edited after a crash starts afresh."""
+        try:
+            return digest(inspect.getsource(self.function))
+        except (OSError, TypeError):
+            return function_name(self.function)
+
+    def score(self, queries: Sequence[Query]) -> list[Scores]:
+        return [self._score(query) for query in queries]
+
+    def _score(self, query: Query) -> Scores:
+        try:
+            reply = self.function(query.passage, query.question, list(query.options))
+        except Exception as error:
+            raise QueryError(query, f"the function raised {type(error).__name__}: {error}") from error
+        if reply is None:
+            return None
+        reply = reply.tolist() if hasattr(reply, "tolist") else reply
+        places = range(len(query.options))
+        if isinstance(reply, Integral) and not isinstance(reply, bool) and int(reply) in places:
+            return [Score(float(place == int(reply))) for place in places]
+        if (
+            isinstance(reply, list | tuple)
+            and len(reply) == len(places)
+            and all(hasattr(v, "__float__") for v in reply)
+        ):
+            return [Score(float(value)) for value in reply]
+        expected = f"a list of {len(places)} numbers, an option's place from 0 to {len(places) - 1}, or None"
+        raise QueryError(query, f"the function returned {reply!r:.80}, and should return {expected}")
+
+    def show_input(self, query: Query) -> list[str]:
+        return [repr(tuple(query))]

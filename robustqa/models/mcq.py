@@ -1,0 +1,79 @@
+"""Scores an option by the logit of a multiple-choice head."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from robustqa.errors import ModelError
+from robustqa.hashing import digest
+from robustqa.item import BLANK
+from robustqa.models.base import Query, Runtime, Score, Scores
+from robustqa.models.checkpoint import Checkpoint
+from robustqa.models.engine import Engine
+from robustqa.models.kinds import MultipleChoice
+from robustqa.models.templates import fill, place_of
+from robustqa.models.tokens import Encoded, cut_passage
+
+logger = logging.getLogger(__name__)
+
+
+class ChoicePlan(NamedTuple):
+    input: Encoded
+    cut: bool
+
+
+class ChoiceEngine(Engine[ChoicePlan]):
+    auto_class = "AutoModelForMultipleChoice"
+    head = "multiple-choice"
+
+    def __init__(self, settings: MultipleChoice, checkpoint: Checkpoint, runtime: Runtime) -> None:
+        super().__init__(settings, checkpoint, runtime)
+        self.template = settings.template
+
+    def inspect(self, model: Any) -> None:
+        # Only a warning: the softmax over options gives this bias no gradient, so training may leave it at 0.
+        bias = getattr(getattr(model, "classifier", None), "bias", None)
+        if bias is not None and not bias.any():
+            logger.warning("%s may have been saved untrained: the bias of its head is exactly 0", self.name)
+
+    def _template(self, query: Query) -> str:
+        has_blank = BLANK in query.question
+        if self.template is None:
+            if has_blank:
+                return "{passage}{sep}{question}"
+            return "{passage}{sep}{question} {option}" if query.passage else "{question}{sep}{option}"
+        if not has_blank and "{option}" not in self.template:
+            raise ModelError("the question has no blank, so the template needs {option}")
+        if "{passage}" in self.template:
+            return self.template
+        return "{passage} " + self.template if "{sep}" in self.template else "{passage}{sep}" + self.template
+
+    def plan(self, query: Query, option: str) -> ChoicePlan:
+        values = {"passage": query.passage, "question": query.question.replace(BLANK, option), "option": option}
+        parts = fill(self._template(query), values)
+        separator = place_of(parts, "sep")
+        segments = [parts] if separator is None else [parts[:separator], parts[separator + 1 :]]
+        segments = [segment for segment in segments if any(part.text.strip() for part in segment)]
+        texts = [self.tokens.parts(segment) for segment in segments]
+        excess = len(self.tokens.frame(*texts).ids) - self.max_length
+        if excess > 0:
+            holder = int(place_of(segments[0], "passage") is None and len(segments) > 1)
+            passage = self.tokens.passage_range(segments[holder], texts[holder])
+            texts[holder] = cut_passage(texts[holder], passage, excess, self.max_length)
+        return ChoicePlan(self.tokens.frame(*texts), excess > 0)
+
+    def score(self, queries: Sequence[Query]) -> list[Scores]:
+        plans = self.plans(queries)
+        found: dict[Encoded, float] = {}
+        inputs = dict.fromkeys(plan.input for options in plans for plan in options)
+        for batch in self.batches(inputs, lambda row: len(row.ids)):
+            # The head reads each row alone, so a batch can pose as the choices of one question.
+            logits = self.logits({name: rows[None] for name, rows in self.encoder_inputs(batch).items()})
+            found.update(zip(batch, logits[0].tolist(), strict=True))
+        return [[Score(found[row], None, digest(row), cut) for row, cut in options] for options in plans]
+
+    def show_input(self, query: Query) -> list[str]:
+        return [self.tokens.show(plan.input.ids) for plan in self.plans([query])[0]]
+
+    def count_tokens(self, queries: Sequence[Query]) -> int:
+        return sum(len(row.ids) for row in {plan.input for options in self.plans(queries) for plan in options})
