@@ -1,0 +1,59 @@
+"""The functions that the package exports, and that the command line calls."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from robustqa.attacks import build_recipes
+from robustqa.attacks.recipe import Recipe
+from robustqa.errors import SpecError
+from robustqa.evaluation.job import DEFAULT_DATA, DataLike, ModelLike, SpecLike, build_job, load_dataset
+from robustqa.evaluation.run import Run
+from robustqa.item import Item
+from robustqa.models.base import Runtime
+
+
+def load_items(data: SpecLike = DEFAULT_DATA) -> list[Item]:
+    """The items of a data spec or a file."""
+    return list(load_dataset(data).items)
+
+
+def one_recipe(spec: SpecLike) -> Recipe:
+    recipes = build_recipes(os.fspath(spec))
+    if len(recipes) != 1:
+        raise SpecError(f"{spec} names {len(recipes)} attacks, and one is needed")
+    return recipes[0]
+
+
+def attack(spec: SpecLike, data: DataLike = DEFAULT_DATA, *, seed: int = 0) -> list[Item]:
+    """Every item, in order, as the first draw of a run would have it. Each one's `attack` says what was done."""
+    recipe = one_recipe(spec)
+    items = load_dataset(data).items
+    return recipe.apply(items, items, seed).draws[0]
+
+
+def benchmark(
+    data: DataLike | Iterable[DataLike] | Mapping[str, DataLike] | None = None,
+    models: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike] | None = None,
+    attacks: SpecLike | Iterable[SpecLike] | None = None,
+    *,
+    suite: SpecLike | None = None,
+    out: SpecLike | None = None,
+    limit: int | None = None,
+    seed: int | None = None,
+    repeats: int | None = None,
+    device: str = "auto",
+    dtype: str = "auto",
+    cache: bool = True,
+) -> Run:
+    """Scores each model on each data set, clean and under each attack.
+
+    A model is a spec, or a function of `(passage, question, options)` that returns a score for each
+    option, the place of one option, or None for no answer. A mapping gives data sets or models names.
+    What is not given comes from the `suite` file, and otherwise is as on the command line.
+    The run is saved only if `out` names a folder.
+    """
+    from robustqa.evaluation.runner import execute  # it imports scipy, which `attack` does not need
+
+    job = build_job(suite, data, models, attacks, seed=seed, repeats=repeats, limit=limit)
+    return execute(job, Runtime(device, dtype), use_cache=cache, out=None if out is None else Path(out))

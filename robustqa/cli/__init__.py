@@ -1,0 +1,69 @@
+"""The command line: it parses arguments and prints. Commands import what they need when they run."""
+
+import logging
+import sys
+import traceback
+from typing import Any
+
+import click
+
+from robustqa import __version__
+from robustqa.cli.attack import attack
+from robustqa.cli.benchmark import benchmark
+from robustqa.cli.data import data
+from robustqa.cli.listing import list_components
+from robustqa.cli.parse import parse
+from robustqa.cli.report import report
+from robustqa.display import printable
+from robustqa.errors import RobustQAError
+
+COULD_NOT_BE_DONE = 2  # 1 is kept for a gate that fails
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"Warning: {printable(record.getMessage())}", err=True)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        logger, handler = logging.getLogger("robustqa"), _Warnings()
+        logger.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            if ctx.params["debug"]:
+                traceback.print_exc()
+            click.echo(printable(_message(error)), err=True)
+            ctx.exit(COULD_NOT_BE_DONE)
+        finally:
+            logger.removeHandler(handler)
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted. Run the same command again to go on from what is cached."
+    if isinstance(error, RobustQAError | OSError):
+        return f"Error: {error}"
+    return (
+        f"Error: {type(error).__name__}: {error}\nThis is unexpected; `robustqa --debug ...` shows where it happened."
+    )
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="robustqa")
+@click.option("--debug", is_flag=True, help="Show the traceback of an error.")
+def main(debug: bool) -> None:
+    """Find out whether a multiple-choice model's accuracy is earned.
+
+    Start with `robustqa benchmark`, which attacks a built-in sample and scores two small models.
+    Data sets, attacks and models are named by specs, NAME[:TARGET][,key=value...]; `robustqa list` shows them.
+    """
+    if hasattr(sys.stdout, "reconfigure"):  # a console that lacks a character must not lose the report
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+for command in (attack, benchmark, data, list_components, parse, report):
+    main.add_command(command)

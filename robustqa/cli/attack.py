@@ -1,0 +1,48 @@
+"""robustqa attack"""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from robustqa.cli.output import note, output_option, show
+
+EXAMPLES = 5
+
+
+@click.command()
+@click.argument("name")
+@click.argument("data", default="sample")
+@output_option
+@click.option("--seed", default=0, show_default=True, help="Seeds the attack's random choices.")
+def attack(name: str, data: str, output: Path | None, seed: int) -> None:
+    """Attack a data set, and write it or show examples.
+
+    NAME is an attack spec such as srl or truncate,keep=0.25. DATA is a data spec or a file, by default the
+    built-in sample. Every item is written, changed or not; give the file to `benchmark -a file:FILE` to reuse it.
+    """
+    from robustqa import api
+    from robustqa.data.files import save_items
+    from robustqa.evaluation.job import load_dataset
+    from robustqa.reporting.diffs import diff_items
+    from robustqa.reporting.terminal import show_diff
+    from robustqa.storage import protect_inputs
+
+    recipe, dataset = api.one_recipe(name), load_dataset(data)
+    if output:
+        protect_inputs([output], [*dataset.files, *recipe.files()])
+    items = api.attack(name, dataset.items, seed=seed)
+    pairs = [pair for pair in zip(dataset.items, items, strict=True) if pair[0].content_hash != pair[1].content_hash]
+    if output:
+        save_items(items, output)
+    else:
+        for clean, attacked in pairs[:EXAMPLES]:
+            record = attacked.attack or {}
+            source = f": {record['role']} of {record['predicate']!r}" if "role" in record else ""
+            show(show_diff(f"item {clean.id}{source}", diff_items(clean, attacked)))
+
+    note(f"{recipe.spec} changed {len(pairs):,} of {len(items):,} items ({len(pairs) / len(items):.1%}).")
+    reasons = Counter(item.attack["reason"] for item in items if item.attack and "reason" in item.attack)
+    for reason, count in reasons.most_common():
+        note(f"  {count:,} left alone: {reason}")
+    note(f"Wrote {output}." if output else "Add -o FILE to write every item.")

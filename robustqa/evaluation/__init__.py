@@ -1,0 +1,1 @@
+"""Plans and scores a run, and stores its results."""

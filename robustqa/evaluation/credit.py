@@ -1,0 +1,32 @@
+"""The credit that a prediction earns, and its compact form in results.json."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
+
+_CREDIT = re.compile(r"[01-]|\(\d+/\d+\)")
+CREDIT_PATTERN = rf"^(?:{_CREDIT.pattern})*$"
+
+
+def top_places(scores: Sequence[float] | None) -> list[int]:
+    best = max(scores) if scores else None
+    return [place for place, score in enumerate(scores or ()) if score == best]
+
+
+def share_of_top(options: Sequence[str], scores: Sequence[float] | None, counts: Callable[[str], bool]) -> Fraction:
+    """Options tied for the top share the choice. No answer is no share."""
+    top = top_places(scores)
+    return Fraction(sum(counts(options[place]) for place in top), len(top) or 1)
+
+
+def credit(options: Sequence[str], answer: int | None, scores: Sequence[float] | None) -> Fraction | None:
+    """Any option with exactly the right answer's text is right. None if the answer is not known."""
+    return None if answer is None else share_of_top(options, scores, options[answer].__eq__)
+
+
+def encode_credits(credits: Iterable[Fraction | None]) -> str:
+    return "".join("-" if one is None else str(one) if one.denominator == 1 else f"({one})" for one in credits)
+
+
+def decode_credits(text: str) -> list[Fraction | None]:
+    return [None if one == "-" else Fraction(one.strip("()")) for one in _CREDIT.findall(text)]

@@ -1,0 +1,156 @@
+"""What a user asks for, from arguments or a suite file, as components."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from robustqa.attacks import build_recipes, fitting_recipes
+from robustqa.attacks.recipe import Recipe
+from robustqa.data import DATA
+from robustqa.data.base import Dataset, with_unique_ids
+from robustqa.errors import DataError, SpecError
+from robustqa.item import Item
+from robustqa.models import MODELS
+from robustqa.models.base import Model
+from robustqa.models.function import FunctionModel, ScoreFunction
+from robustqa.storage import read_toml
+
+DEFAULT_DATA = "sample"
+DEFAULT_MODELS = ("causal:HuggingFaceTB/SmolLM2-135M-Instruct", "mlm:albert/albert-base-v2")
+
+SpecLike = str | PathLike[str]
+DataLike = SpecLike | Sequence[Item]
+ModelLike = SpecLike | ScoreFunction
+
+
+class SuiteModel(BaseModel, extra="forbid"):
+    spec: str
+    name: str | None = None
+    data: str | list[str] | None = None
+    train: Any = None  # reserved
+
+
+class Suite(BaseModel, extra="forbid"):
+    format: Literal[1] = 1
+    data: str | list[str] | None = None
+    attacks: str | list[str] | None = None
+    seed: int = 0
+    repeats: int = Field(default=1, ge=1)
+    limit: int | None = Field(default=None, ge=1)
+    models: list[SuiteModel] = []
+    published: list[dict[str, Any]] = []  # reserved
+    gate: list[dict[str, Any]] = []  # reserved
+
+
+@dataclass(frozen=True)
+class Entry:
+    model: Model
+    datasets: Sequence[Dataset]
+
+
+@dataclass(frozen=True)
+class Job:
+    entries: Sequence[Entry]
+    recipes: Sequence[Recipe] | None  # None picks those that fit each data set
+    seed: int
+    repeats: int
+    limit: int | None
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        return list({dataset.name: dataset for entry in self.entries for dataset in entry.datasets}.values())
+
+    def recipes_for(self, dataset: Dataset) -> Sequence[Recipe]:
+        return fitting_recipes(dataset.items) if self.recipes is None else self.recipes
+
+    def files(self) -> list[Path]:
+        attacks = [file for recipe in self.recipes or () for file in recipe.files()]
+        models = [file for entry in self.entries for file in entry.model.files()]
+        return attacks + models + [file for dataset in self.datasets for file in dataset.files]
+
+
+def load_dataset(data: DataLike, base: Path = Path()) -> Dataset:
+    if isinstance(data, str | PathLike):
+        return DATA.build(os.fspath(data), base).load()
+    if not data or not all(isinstance(item, Item) for item in data):
+        raise DataError("data should be a spec, a path, or a list of at least one robustqa.Item")
+    return Dataset("items", "items", with_unique_ids((f"item {place}", item) for place, item in enumerate(data)))
+
+
+def _listed(value: Any) -> list[Any]:
+    is_one = isinstance(value, str | PathLike) or callable(value)
+    return [value] if is_one else list(value)
+
+
+def _datasets(data: Any, base: Path) -> list[Dataset]:
+    if isinstance(data, Mapping):
+        return [replace(load_dataset(one, base), name=name) for name, one in data.items()]
+    listed = _listed(data)
+    if not listed or isinstance(listed[0], Item | Mapping):
+        return [load_dataset(listed)]
+    return [load_dataset(one, base) for one in listed]
+
+
+def _model(model: ModelLike, name: str | None, base: Path) -> Model:
+    if callable(model):
+        return FunctionModel(function=model, name=name)
+    built = MODELS.build(os.fspath(model), base)
+    return built.model_copy(update={"name": name}) if name else built
+
+
+def _refuse_repeats(labels: Iterable[str], noun: str) -> None:
+    for label, count in Counter(labels).items():
+        if count > 1:
+            raise SpecError(f"{count} {noun}s are called {label}; drop one, or give each its own name")
+
+
+def build_job(
+    suite: SpecLike | None,
+    data: Any,
+    models: Any,
+    attacks: SpecLike | Iterable[SpecLike] | None,
+    *,
+    seed: int | None,
+    repeats: int | None,
+    limit: int | None,
+) -> Job:
+    """An argument that is given replaces the suite's. Paths in a suite are relative to its file."""
+    for name, value in (("repeats", repeats), ("limit", limit)):
+        if value is not None and value < 1:
+            raise SpecError(f"{name} must be at least 1, and is {value}")
+    here = Path()
+    file, base = (Suite(), here) if suite is None else (read_toml(Path(suite), Suite), Path(suite).parent)
+
+    recipes = None
+    attack_specs, attack_base = (file.attacks, base) if attacks is None else (attacks, here)
+    if attack_specs is not None:
+        built = (recipe for spec in _listed(attack_specs) for recipe in build_recipes(os.fspath(spec), attack_base))
+        recipes = list({recipe.spec: recipe for recipe in built}.values())
+
+    wanted: list[tuple[Model, Any]]
+    if models is None and file.models:
+        wanted = [(_model(entry.spec, entry.name, base), entry.data) for entry in file.models]
+    elif isinstance(models, Mapping):
+        wanted = [(_model(model, name, here), None) for name, model in models.items()]
+    else:
+        wanted = [(_model(model, None, here), None) for model in _listed(DEFAULT_MODELS if models is None else models)]
+    if not wanted:
+        raise SpecError("there is no model to score")
+    _refuse_repeats((model.label for model, _ in wanted), "model")
+
+    if data is not None:
+        shared, wanted = _datasets(data, here), [(model, None) for model, _ in wanted]
+    else:
+        shared = [] if all(own for _, own in wanted) else _datasets(file.data or DEFAULT_DATA, base)
+    entries = [Entry(model, _datasets(own, base) if own else shared) for model, own in wanted]
+    for entry in entries:
+        _refuse_repeats((dataset.name for dataset in entry.datasets), "data set")
+    distinct = {(dataset.name, dataset.spec) for entry in entries for dataset in entry.datasets}
+    _refuse_repeats((name for name, _ in distinct), "data set")
+    return Job(entries, recipes, file.seed if seed is None else seed, repeats or file.repeats, limit or file.limit)

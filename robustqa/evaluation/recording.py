@@ -1,0 +1,105 @@
+"""Gathers measurements into a run."""
+
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.metadata import version
+from statistics import fmean
+from typing import Any, TypeVar
+
+from robustqa import __version__
+from robustqa.attacks import CLEAN
+from robustqa.evaluation.job import Job
+from robustqa.evaluation.measuring import Measurement, clusters_of
+from robustqa.evaluation.planning import Trial
+from robustqa.evaluation.results import Cell, Contrast, DatasetRecord, ModelRecord, Results
+from robustqa.evaluation.run import ITEMS, PREDICTIONS, Line, Run
+from robustqa.evaluation.statistics import holm
+from robustqa.item import Item
+from robustqa.models.base import Model, Scorer
+
+MAX_META_CHARACTERS = 48
+
+Tested = TypeVar("Tested", Cell, Contrast)
+
+
+def _corrected(records: Sequence[Tested]) -> list[Tested]:
+    adjusted = iter(holm([record.p_value for record in records if record.p_value is not None]))
+    return [
+        record if record.p_value is None else record.model_copy(update={"p_holm": next(adjusted)}) for record in records
+    ]
+
+
+def _short_meta(items: Sequence[Item]) -> dict[str, list[Any]]:
+    """The columns fit to group by. Longer values may be benchmark text, which results.json must not hold."""
+    keys = dict.fromkeys(key for item in items for key in item.meta)
+    columns = {str(key): [item.meta.get(key) for item in items] for key in keys}
+    return {
+        key: values
+        for key, values in columns.items()
+        if all(isinstance(one, str | int | float | None) and len(str(one)) <= MAX_META_CHARACTERS for one in values)
+    }
+
+
+def _dataset_record(trial: Trial) -> DatasetRecord:
+    items = trial.clean
+    return DatasetRecord(
+        name=trial.dataset.name,
+        spec=trial.dataset.spec,
+        size=len(trial.dataset.items),
+        chance=fmean(1 / len(item.options) for item in items),
+        ids=[item.id for item in items],
+        hashes=[item.content_hash for item in items],
+        clusters=clusters_of(items),
+        meta=_short_meta(items),
+    )
+
+
+def model_record(model: Model, scorer: Scorer) -> ModelRecord:
+    return ModelRecord(
+        name=model.label,
+        spec=model.spec,
+        settings=model.model_dump(exclude={"name", "target", "function"}),
+        revision=scorer.revision,
+        fingerprint=scorer.fingerprint,
+        device=scorer.device,
+        dtype=scorer.dtype,
+    )
+
+
+def _item_lines(trial: Trial) -> Iterator[Line]:
+    """Clean items in full. An attacked one has only the fields that differ, since passages are long."""
+    clean = [item.to_json() for item in trial.clean]
+    versions = [(attacked.recipe.spec, *draw) for attacked in trial.attacked for draw in enumerate(attacked.draws)]
+    yield from ({"dataset": trial.dataset.name, "attack": CLEAN, "draw": 0, "item": row} for row in clean)
+    for attack, draw, items in versions:
+        for before, item in zip(clean, items, strict=True):
+            fields = {key: value for key, value in item.to_json().items() if key == "id" or value != before.get(key)}
+            yield {"dataset": trial.dataset.name, "attack": attack, "draw": draw, "item": fields}
+
+
+def assemble(
+    job: Job,
+    trials: Mapping[str, Trial],
+    models: list[ModelRecord],
+    measurements: Sequence[Measurement],
+    failures: dict[str, str],
+) -> Run:
+    libraries = {name: version(name) for name in ("torch", "transformers", "tokenizers", "spacy")}
+    results = Results(
+        complete=not failures,
+        failures=failures,
+        versions={"robustqa": __version__, "python": platform.python_version(), **libraries},
+        seed=job.seed,
+        repeats=job.repeats,
+        limit=job.limit,
+        models=models,
+        cells=_corrected([cell for one in measurements for cell in one.cells()]),
+        contrasts=_corrected([contrast for one in measurements for contrast in one.contrasts()]),
+        worst_cases=[worst for one in measurements for worst in one.worst_cases()],
+        datasets=list(map(_dataset_record, trials.values())),
+    )
+    lines = {
+        PREDICTIONS: [line for one in measurements for line in one.predictions()],
+        ITEMS: [line for trial in trials.values() for line in _item_lines(trial)],
+    }
+    return Run(results, None, lines)

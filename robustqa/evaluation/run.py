@@ -1,0 +1,91 @@
+"""A run and its folder."""
+
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from robustqa.errors import DataError, SpecError, explain
+from robustqa.evaluation.results import Cell, Results
+from robustqa.storage import check_format, read_text, replacing, write_lines
+
+RESULTS, PREDICTIONS, ITEMS = "results.json", "predictions.jsonl", "items.jsonl"
+RUN_FILES = (RESULTS, PREDICTIONS, ITEMS)
+
+Line = dict[str, Any]
+
+
+class Run:
+    """What `benchmark` measured. A run read from results.json alone has no predictions and no items."""
+
+    def __init__(self, results: Results, folder: Path | None, lines: dict[str, list[Line]] | None = None) -> None:
+        self.results = results
+        self.folder = folder
+        self._lines = lines or {}
+
+    def __repr__(self) -> str:
+        return f"<Run of {len(self.cells)} cells{f' in {self.folder}' if self.folder else ''}>"
+
+    @property
+    def cells(self) -> Sequence[Cell]:
+        return self.results.cells
+
+    def cell(self, attack: str = "clean", *, model: str | None = None, dataset: str | None = None) -> Cell:
+        """The one cell with these names. `model` and `dataset` are needed only if the run has several."""
+        found = [
+            cell
+            for cell in self.cells
+            if cell.attack == attack and model in (None, cell.model) and dataset in (None, cell.dataset)
+        ]
+        if len(found) != 1:
+            known = "; ".join(f"{cell.attack} of {cell.model} on {cell.dataset}" for cell in found or self.cells)
+            raise SpecError(f"{len(found)} cells match, and one should. There are: {known}")
+        return found[0]
+
+    @property
+    def predictions(self) -> Sequence[Line]:
+        """The lines of predictions.jsonl."""
+        return self._read(PREDICTIONS)
+
+    @property
+    def items(self) -> Sequence[Line]:
+        """The lines of items.jsonl."""
+        return self._read(ITEMS)
+
+    def _read(self, name: str) -> list[Line]:
+        if name not in self._lines and self.folder and (path := self.folder / name).is_file():
+            try:
+                self._lines[name] = [json.loads(line) for line in read_text(path).split("\n") if line.strip()]
+            except ValueError as error:
+                raise DataError(f"{path} is damaged ({error}); {RESULTS} can be reported without it") from None
+        return self._lines.get(name, [])
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Writes every file in full before any replaces an earlier one, and results.json last."""
+        with ExitStack() as stack:
+            write_lines(stack.enter_context(replacing(Path(folder, RESULTS))), [self.results.to_json()])
+            for name in (PREDICTIONS, ITEMS):
+                lines = (json.dumps(line, ensure_ascii=False, default=str) for line in self._read(name))
+                write_lines(stack.enter_context(replacing(Path(folder, name))), lines)
+        self.folder = Path(folder)
+
+
+def load_run(path: str | PathLike[str]) -> Run:
+    """Opens a run's folder, or its results.json alone."""
+    path = Path(path)
+    file = path / RESULTS if path.is_dir() else path
+    try:
+        table = json.loads(read_text(file))
+    except ValueError:
+        table = None
+    if not isinstance(table, dict) or "cells" not in table:
+        raise DataError(f"{file} is not the {RESULTS} of a robustqa run, or is damaged")
+    check_format(table.get("format"), file)
+    try:
+        return Run(Results.model_validate(table), path if path.is_dir() else None)
+    except ValidationError as error:
+        raise DataError(f"{file} is damaged: {explain(error)}") from None

@@ -1,0 +1,119 @@
+"""Carries out a job, or says what carrying it out would take."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from robustqa.cache import Cache
+from robustqa.errors import DataError, ModelError
+from robustqa.evaluation.job import Entry, Job
+from robustqa.evaluation.measuring import Measurement
+from robustqa.evaluation.planning import Trial, Work, prepare_trials
+from robustqa.evaluation.recording import assemble, model_record
+from robustqa.evaluation.run import RESULTS, RUN_FILES, Run, load_run
+from robustqa.hashing import digest
+from robustqa.models.base import Query, QueryError, Runtime, Scorer
+from robustqa.storage import cache_folder, protect_inputs
+
+PENDING = "pending.sqlite"  # scores of models with no fingerprint, kept only until the run is finished
+UNFINISHED = "unfinished"  # where a failed run goes when its folder holds a finished one
+
+
+class UnfinishedRunError(ModelError):
+    """Some models failed. `run` holds the results of the others."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__("\n".join(f"{model}: {cause}" for model, cause in run.results.failures.items()))
+        self.run = run
+
+
+@contextmanager
+def _work(entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bool, out: Path | None) -> Iterator[Work]:
+    path: Path | None
+    if scorer.fingerprint:
+        path, namespace = cache_folder() / "scores-v1.sqlite", scorer.fingerprint
+    else:
+        path, namespace = out and out / PENDING, digest(entry.model.label, scorer.resume_key)
+    with Cache(path if use_cache else None) as cache:
+        yield Work(scorer, trial, cache, namespace)
+
+
+def _check_folder(job: Job, out: Path) -> bool:
+    """Refuses, before any work, a folder that cannot take the run. Tells whether it holds a finished one."""
+    protect_inputs([out / name for name in RUN_FILES], job.files())
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise DataError(f"cannot write the run to {out}: {nearest} is not a folder that you can write to")
+    if not any((out / name).exists() for name in RUN_FILES):
+        return False
+    try:
+        return load_run(out / RESULTS).results.complete
+    except DataError as error:
+        raise DataError(f"{out} holds files that this run would overwrite ({error}); choose another folder") from None
+
+
+def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None) -> Run:
+    holds_finished_run = out is not None and _check_folder(job, out)
+    errors: dict[str, ModelError] = {}
+    ready = []
+    for entry in job.entries:
+        try:
+            ready.append((entry, entry.model.scorer(runtime)))
+        except ModelError as error:
+            errors[entry.model.label] = error
+    trials = prepare_trials(job) if ready else {}
+
+    models, measurements = [], []
+    while ready:
+        entry, scorer = ready.pop(0)  # the last model's weights are freed before the next one's are loaded
+        label = entry.model.label
+        models.append(model_record(entry.model, scorer))
+        try:
+            for dataset in entry.datasets:
+                with _work(entry, scorer, trials[dataset.name], use_cache=use_cache, out=out) as work:
+                    work.run(f"{dataset.name}, {label}")
+                measurements.append(Measurement(label, trials[dataset.name], work))
+                del work
+        except ModelError as error:
+            errors[label] = error
+
+    run = assemble(job, trials, models, measurements, {label: str(error) for label, error in errors.items()})
+    if out is not None and measurements:
+        run.save(out / UNFINISHED if errors and holds_finished_run else out)
+    if errors:
+        raise UnfinishedRunError(run) from next(iter(errors.values()))
+    if out is not None:
+        (out / PENDING).unlink(missing_ok=True)
+    return run
+
+
+@dataclass(frozen=True)
+class Preview:
+    """One model's work on one data set."""
+
+    model: str
+    trial: Trial
+    unit: str
+    total: int
+    cached: int
+    tokens: int | None  # for what is not cached
+    inputs: list[str]  # of the first item
+
+
+def preview(job: Job, runtime: Runtime, *, use_cache: bool) -> Iterator[Preview]:
+    """Runs the attacks and the tokenizers, but loads no scorer's weights."""
+    scorers = [entry.model.scorer(runtime) for entry in job.entries]
+    trials = prepare_trials(job)
+    for entry, scorer in zip(job.entries, scorers, strict=True):
+        for trial in (trials[dataset.name] for dataset in entry.datasets):
+            with _work(entry, scorer, trial, use_cache=use_cache, out=None) as work:
+                try:
+                    inputs = scorer.show_input(Query.of(trial.clean[0]))
+                    counts = [scorer.count_tokens(batch) for batch in work.batches()]
+                except QueryError as error:
+                    raise work.name_item(error) from error
+            tokens = None if None in counts else sum(filter(None, counts))
+            unit = "option" if scorer.independent else "question"
+            yield Preview(entry.model.label, trial, unit, work.total, work.cached, tokens, inputs)

@@ -1,0 +1,101 @@
+"""What a report says, apart from how any format shows it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from robustqa.display import counted, one_line
+from robustqa.evaluation.results import Cell, Contrast, ModelRecord, Results
+from robustqa.evaluation.run import Run
+from robustqa.reporting import figures, findings
+from robustqa.reporting.flips import Flip, worst_flips
+
+COLUMNS = ("attack", "accuracy", "drop [95% CI]", "p", "changed", "flips", "planted")
+LEGEND = (
+    "drop: points of accuracy lost. p: paired test, Holm-corrected. changed: items edited. "
+    "flips: items turned from right to wrong in a draw. planted: how often the planted option was chosen."
+)
+
+
+class Row(NamedTuple):
+    cells: tuple[str, ...]
+    alarming: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    """One model on one data set."""
+
+    title: str
+    details: str
+    rows: list[Row]
+    findings: list[str]
+    flips: list[Flip]
+
+
+def _tested(record: Cell | Contrast) -> tuple[str, str]:
+    if record.drop is None or record.drop_ci is None:
+        return "", ""
+    return figures.with_interval(record.drop, record.drop_ci), figures.p_value(record.p_holm)
+
+
+def _is_loss(record: Cell | Contrast) -> bool:
+    return figures.is_significant(record.p_holm) and (record.drop or 0) > 0
+
+
+def _cell_row(cell: Cell) -> Row:
+    opening = one_line(cell.attack), figures.percent(cell.accuracy)
+    if cell.kind == "clean":
+        return Row((*opening, "", "", "", "", ""))
+    if excuse := findings.no_effect(cell):
+        return Row((*opening, excuse, "", f"{cell.changed:,}", "", ""))
+    flips = "" if cell.lost is None else f"{cell.lost:,.0f}"
+    planted = "" if cell.planted_chosen is None else figures.percent(cell.planted_chosen)
+    return Row(
+        (*opening, *_tested(cell), f"{cell.changed:,}", flips, planted), cell.kind == "attack" and _is_loss(cell)
+    )
+
+
+def _details(results: Results, model: ModelRecord, cells: list[Cell], size: int) -> str:
+    items = counted(size, "item") if cells[0].n == size else f"{cells[0].n:,} of {counted(size, 'item')}"
+    draws = counted(max(cell.draws for cell in cells), "draw")
+    scoring = [f"{key}={model.settings[key]}" for key in ("norm", "pieces") if key in model.settings]
+    facts = [items, draws, f"seed {results.seed}", *scoring, model.device, model.dtype]
+    return one_line(", ".join(filter(None, facts)))
+
+
+def warnings(run: Run) -> list[str]:
+    failures = [one_line(f"{model} failed: {cause}") for model, cause in run.results.failures.items()]
+    return [] if run.results.complete else ["This run is unfinished.", *failures]
+
+
+def sections(run: Run) -> list[Section]:
+    results, flips = run.results, worst_flips(run)
+    datasets = {dataset.name: dataset for dataset in results.datasets}
+    models = {model.name: model for model in results.models}
+    grouped = defaultdict(list)
+    for cell in results.cells:
+        grouped[cell.dataset, cell.model].append(cell)
+
+    made = []
+    for (dataset, model), cells in grouped.items():
+        clean, *attacked = cells
+        idle = {cell.attack for cell in attacked if findings.no_effect(cell)}
+        contrasts = [c for c in results.contrasts if (c.dataset, c.model) == (dataset, model) and c.attack not in idle]
+        worst_cases = [
+            worst
+            for worst in results.worst_cases
+            if (worst.dataset, worst.model) == (dataset, model) and not idle.issuperset(worst.attacks)
+        ]
+        rows = list(map(_cell_row, cells))
+        rows += [Row((one_line(f"{c.attack} vs control"), "", *_tested(c), "", "", ""), _is_loss(c)) for c in contrasts]
+        sentences = [
+            *findings.clean_findings(clean, datasets[dataset].chance),
+            *map(findings.attack_finding, attacked),
+            *map(findings.contrast_finding, contrasts),
+            *map(findings.worst_case_finding, worst_cases),
+        ]
+        details = _details(results, models[model], cells, datasets[dataset].size)
+        title = one_line(f"{model} on {dataset}")
+        made.append(Section(title, details, rows, list(map(one_line, sentences)), flips.get((dataset, model), [])))
+    return made

@@ -1,0 +1,48 @@
+"""An item before and after an attack, as the lines of a diff."""
+
+from collections.abc import Collection, Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import Literal, NamedTuple
+
+from robustqa.display import one_line
+from robustqa.item import Item
+
+WORDS_AT_EACH_END = 6
+
+
+class DiffLine(NamedTuple):
+    sign: Literal[" ", "-", "+"]
+    text: str
+    note: str = ""
+
+
+def _shortened(words: Sequence[str]) -> str:
+    if len(words) <= 3 * WORDS_AT_EACH_END:
+        return " ".join(words)
+    return " ".join([*words[:WORDS_AT_EACH_END], "…", *words[-WORDS_AT_EACH_END:]])
+
+
+def _passage_lines(before: str | None, after: str | None) -> Iterator[DiffLine]:
+    old, new = one_line(before or "").split(), one_line(after or "").split()
+    for change, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if words := old[old_start:old_end]:
+            yield DiffLine(" " if change == "equal" else "-", _shortened(words), f"passage, {len(words)} words")
+        if change != "equal" and (words := new[new_start:new_end]):
+            yield DiffLine("+", _shortened(words), f"passage, {len(words)} words")
+
+
+def diff_items(clean: Item, attacked: Item, chosen: Collection[int] = ()) -> list[DiffLine]:
+    """`chosen` holds the places of the options that a model picks after the attack."""
+    lines = list(_passage_lines(clean.passage, attacked.passage))
+    if clean.question == attacked.question:
+        lines.append(DiffLine(" ", one_line(clean.question)))
+    else:
+        lines += [DiffLine("-", one_line(clean.question)), DiffLine("+", one_line(attacked.question))]
+    for place, (old, new) in enumerate(zip_longest(clean.options, attacked.options)):
+        if old not in (None, new):
+            lines.append(DiffLine("-", f"  {one_line(old)}"))
+        if new is not None:
+            note = "right" if new == attacked.answer_text else "now chosen" if place in chosen else ""
+            lines.append(DiffLine(" " if old == new else "+", f"  {one_line(new)}", note))
+    return lines

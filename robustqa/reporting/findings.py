@@ -1,0 +1,85 @@
+"""A plain sentence for each thing that a run found."""
+
+from collections.abc import Iterator
+
+from robustqa.display import counted
+from robustqa.evaluation.results import Cell, Contrast, WorstCase
+from robustqa.reporting.figures import is_significant, percent, points
+
+
+def no_effect(cell: Cell) -> str | None:
+    """Why a cell can say nothing about the model, if it cannot."""
+    if cell.changed == 0:
+        return "changed nothing"
+    return "no effect by construction" if cell.unseen == cell.changed else None
+
+
+def clean_findings(cell: Cell, chance: float) -> Iterator[str]:
+    if cell.accuracy is None or cell.accuracy_ci is None:
+        yield "The data has no answers, so there are predictions but no accuracy. The key answer= names their column."
+    else:
+        low, high = cell.accuracy_ci
+        verdict = "against" if low > chance else "which is not clearly above"
+        yield (
+            f"Clean accuracy is {percent(cell.accuracy)} ({points(low)} to {points(high)}), "
+            f"{verdict} {percent(chance)} by chance."
+        )
+        if ungraded := cell.credit[0].count("-"):
+            yield f"Accuracy leaves out {counted(ungraded, 'item')} with no known answer."
+    if cell.cut:
+        yield f"The passage was cut to fit the model in {counted(cell.cut, 'clean item')}."
+    if cell.unanswered:
+        yield f"The model gave no answer to {counted(cell.unanswered, 'clean item')}, which counts as wrong."
+
+
+def _verdict(cell: Cell) -> str:
+    if cell.changed == 0:
+        return f"{cell.attack} changed no item, so it says nothing about the model."
+    if no_effect(cell):
+        return f"{cell.attack} has no effect by construction: the model's input is the same with and without it."
+    if cell.drop is None or cell.drop_ci is None:
+        return f"{cell.attack} changed {counted(cell.changed, 'item')}."
+    size = f"{points(abs(cell.drop))} points"
+    if is_significant(cell.p_value) and not is_significant(cell.p_holm):
+        direction = "lower" if cell.drop > 0 else "raise"
+        return f"{cell.attack} may {direction} accuracy: {size} is significant alone, but not after Holm's correction."
+    if not is_significant(cell.p_holm):
+        bound = (
+            f"{cell.attack} makes no clear difference (the drop may be up to {points(max(cell.drop_ci[1], 0))} points)"
+        )
+        return f"{bound}: the model may not be using what it removes." if cell.kind == "ablation" else f"{bound}."
+    if cell.kind == "control":
+        return f"{cell.attack} {'lowers' if cell.drop > 0 else 'raises'} accuracy by {size}: any such edit does that."
+    if cell.drop < 0:
+        harm = ": what it removes misleads the model" if cell.kind == "ablation" else ""
+        return f"{cell.attack} raises accuracy by {size}{harm}."
+    meaning = "the model uses what it removes" if cell.kind == "ablation" else "the model is brittle to it"
+    return f"{cell.attack} lowers accuracy by {size}: {meaning}."
+
+
+def attack_finding(cell: Cell) -> str:
+    sentences = [_verdict(cell)]
+    if cell.left_alone:
+        reasons = [f"{reason}: {count:,}" for reason, count in cell.left_alone.items()]
+        why = "; ".join(reasons if len(reasons) > 1 else cell.left_alone)
+        sentences.append(f"It left {counted(cell.n - cell.changed, 'item')} alone ({why}).")
+    if cell.unseen and not no_effect(cell):
+        sentences.append(f"In {counted(cell.unseen, 'changed item')} the model's input stayed the same.")
+    if cell.unanswered:
+        sentences.append(f"The model gave no answer to {counted(cell.unanswered, 'item')}.")
+    return " ".join(sentences)
+
+
+def contrast_finding(contrast: Contrast) -> str:
+    if not is_significant(contrast.p_holm):
+        return f"{contrast.attack} cannot be told apart from its control."
+    if contrast.drop < 0:
+        return f"{contrast.attack} does {points(-contrast.drop)} points less harm than its control."
+    return (
+        f"{contrast.attack} costs {points(contrast.drop)} points more than its control: that is the attack's own harm."
+    )
+
+
+def worst_case_finding(worst: WorstCase) -> str:
+    low, high = map(points, worst.accuracy_ci)
+    return f"Worst-case accuracy under {' and '.join(worst.attacks)} is {percent(worst.accuracy)} ({low} to {high})."

@@ -1,0 +1,67 @@
+"""Finds the items that a model had most firmly right, and then most firmly wrong."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+
+from robustqa.errors import DataError
+from robustqa.evaluation.credit import top_places
+from robustqa.evaluation.run import ITEMS, PREDICTIONS, Line, Run
+from robustqa.item import Item
+from robustqa.reporting.diffs import DiffLine, diff_items
+
+FLIPS_SHOWN = 3  # for each data set and model
+
+
+@dataclass(frozen=True)
+class Flip:
+    attack: str
+    id: str
+    lines: list[DiffLine]
+
+
+def _margin(line: Line) -> float:
+    """How far the right answer leads the best wrong option; 0 where that is not defined."""
+    if line["answer"] is None or line["scores"] is None:
+        return 0.0
+    right = line["options"][line["answer"]]
+    scored = list(zip(line["options"], line["scores"], strict=True))
+    wrong = [score for option, score in scored if option != right]
+    return float(max(score for option, score in scored if option == right) - max(wrong)) if wrong else 0.0
+
+
+def _ranked(run: Run) -> Iterator[list[Line]]:
+    """For each attack and ablation cell, its right-to-wrong predictions, worst first."""
+    lines = defaultdict(list)
+    for line in run.predictions:
+        lines[line["dataset"], line["model"], line["attack"]].append(line)
+    for cell in sorted(run.cells, key=lambda cell: cell.kind != "attack"):
+        if cell.kind in ("attack", "ablation"):
+            before = {line["id"]: _margin(line) for line in lines[cell.dataset, cell.model, "clean"]}
+            attacked = lines[cell.dataset, cell.model, cell.attack]
+            flipped = [line for line in attacked if before[line["id"]] > 0 > _margin(line)]
+            yield sorted(flipped, key=lambda line: -min(before[line["id"]], -_margin(line)))
+
+
+def _worst_flips(run: Run) -> dict[tuple[str, str], list[Flip]]:
+    items = {(line["dataset"], line["attack"], line["draw"], line["item"]["id"]): line["item"] for line in run.items}
+    candidates: dict[tuple[str, str], dict[str, Line]] = defaultdict(dict)
+    for turn in zip_longest(*_ranked(run)):  # the attacks take turns, so that each is shown
+        for line in filter(None, turn):
+            candidates[line["dataset"], line["model"]].setdefault(line["id"], line)
+
+    def flip(line: Line) -> Flip:
+        clean = items[line["dataset"], "clean", 0, line["id"]]
+        attacked = clean | items[line["dataset"], line["attack"], line["draw"], line["id"]]
+        return Flip(line["attack"], line["id"], diff_items(Item(**clean), Item(**attacked), top_places(line["scores"])))
+
+    return {key: list(map(flip, islice(found.values(), FLIPS_SHOWN))) for key, found in candidates.items()}
+
+
+def worst_flips(run: Run) -> dict[tuple[str, str], list[Flip]]:
+    """By data set and model. Empty for a run without its predictions and items."""
+    try:
+        return _worst_flips(run) if run.items and run.predictions else {}
+    except (LookupError, TypeError, ValueError) as error:
+        raise DataError(f"{ITEMS} and {PREDICTIONS} in {run.folder} do not match; report results.json alone") from error

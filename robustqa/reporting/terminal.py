@@ -1,0 +1,88 @@
+"""The report for a terminal, laid out for 80 columns. All text goes in as `Text`, so none is read as markup."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from robustqa.display import one_line
+from robustqa.evaluation.run import Run
+from robustqa.reporting.content import COLUMNS, LEGEND, Section, sections, warnings
+from robustqa.reporting.diffs import DiffLine
+
+_SIGN_STYLES = {" ": "", "-": "red", "+": "green"}
+
+
+def hanging(lines: Iterable[tuple[Text, Text]]) -> Table:
+    """Lines that wrap beside their mark, not under it."""
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for mark, text in lines:
+        grid.add_row(mark, text)
+    return grid
+
+
+def show_diff(heading: str, lines: Iterable[DiffLine]) -> Iterator[RenderableType]:
+    def marked(line: DiffLine) -> tuple[Text, Text]:
+        style = _SIGN_STYLES[line.sign]
+        return Text(line.sign, style), Text.assemble(
+            (line.text, style), (f"  ({line.note})" if line.note else "", "bold")
+        )
+
+    yield Text(one_line(heading), "dim")
+    yield Padding(hanging(map(marked, lines)), (0, 0, 1, 0), expand=False)
+
+
+def _table(section: Section) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
+    table.add_column(COLUMNS[0], overflow="fold")
+    for column in COLUMNS[1:]:
+        # The drop column may hold a phrase in place of figures.
+        table.add_column(
+            f" {column}", justify="right", no_wrap=column != COLUMNS[2], min_width=_widest(section, column)
+        )
+    for row in section.rows:
+        table.add_row(*map(Text, row.cells), style="bold red" if row.alarming else None)
+    return table
+
+
+def _widest(section: Section, column: str) -> int:
+    cells = [row.cells[COLUMNS.index(column)] for row in section.rows]
+    return 1 + max(len(cell) for cell in [column, *cells] if cell == column or not cell[:1].isalpha())
+
+
+def renderables(run: Run) -> Iterator[RenderableType]:
+    for warning in warnings(run):
+        yield Text(warning, "bold red")
+    made = sections(run)
+    for section in made:
+        yield Text(section.title, "bold")
+        yield Text(section.details, "dim")
+        yield Padding(_table(section), (1, 0), expand=False)
+        yield hanging((Text("•"), Text(sentence)) for sentence in section.findings)
+        yield Text()
+    if any(len(section.rows) > 1 for section in made):
+        yield Text(LEGEND + "\n", "dim")
+    for section in made:
+        if section.flips:
+            yield Text(f"Worst flips: {section.title}\n", "bold")
+        for flip in section.flips:
+            yield from show_diff(f"{flip.attack}, item {flip.id}", flip.lines)
+
+
+def rendered(parts: Iterable[RenderableType], console: Console) -> str:
+    """Without the spaces that rich pads its lines with, which clutter logs and files."""
+    with console.capture() as capture:
+        for part in parts:
+            console.print(part)
+    return re.sub(r"(?m) +$", "", capture.get())
+
+
+def to_plain_text(run: Run) -> str:
+    console = Console(width=80, color_system=None, force_jupyter=False)
+    return rendered(renderables(run), console).rstrip() + "\n"

@@ -1,0 +1,82 @@
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from robustqa.evaluation.credit import credit, decode_credits, encode_credits
+from robustqa.evaluation.statistics import accuracy, holm, paired
+
+
+def test_ties_share_credit_and_a_copy_of_the_answer_is_right():
+    assert credit(["a", "b", "c"], 2, [1, 0, 1]) == Fraction(1, 2)
+    assert credit(["a", "b", "a"], 0, [0, 1, 2]) == 1
+    assert credit(["Rr", "RR"], 0, [0, 1]) == 0
+    assert credit(["a", "b"], 0, None) == 0
+
+
+def test_credits_are_stored_exactly():
+    credits = [Fraction(1), Fraction(0), Fraction(2, 13), None]
+    assert encode_credits(credits) == "10(2/13)-"
+    assert decode_credits("10(2/13)-") == credits
+
+
+def test_mcnemar_on_a_worked_example():
+    # 9 lost and 1 gained: twice the chance of at most 1 head in 10 tosses.
+    found = paired([1] * 9 + [-1] + [0] * 90, range(100))
+    assert found.mean == pytest.approx(0.08)
+    assert found.p_value == pytest.approx(2 * 11 / 1024)
+
+
+def test_the_sign_flip_test_matches_full_enumeration():
+    differences = np.array([0.2, 0.4, 1, -0.2, 0.6, 0, 0.8, -0.4, 0.2, 1, 0.4, -1])
+    clusters = [0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9]
+    sums = np.bincount(clusters, differences)
+    exact = np.mean([abs(sums @ signs) >= abs(sums.sum()) - 1e-9 for signs in product((-1, 1), repeat=10)])
+    assert paired(differences, clusters).p_value == pytest.approx(exact, abs=0.005)
+    assert paired(differences[::-1], clusters[::-1]).p_value == paired(differences, clusters).p_value
+
+
+@pytest.mark.parametrize("clusters", [range(50), [n // 5 for n in range(50)], [0] * 50])
+def test_no_difference_gives_p_of_1_and_an_interval_with_width(clusters):
+    found = paired([0] * 50, clusters)
+    assert (found.mean, found.p_value) == (0, 1)
+    assert found.interval[0] < 0 < found.interval[1]
+
+
+def test_copies_of_an_item_on_one_passage_are_no_extra_evidence():
+    differences = [1] * 30 + [-1] * 18 + [0] * 52
+    once, copied = paired(differences, range(100)), paired(np.repeat(differences, 4), np.repeat(range(100), 4))
+    assert copied.p_value == pytest.approx(once.p_value, abs=0.005)
+    assert copied.interval == pytest.approx(once.interval, abs=0.005)
+
+
+@pytest.mark.parametrize("right", [0, 120, 400])
+def test_accuracy_has_wilsons_interval_for_independent_items(right):
+    wilson = stats.binomtest(right, 400).proportion_ci(method="wilson")
+    assert accuracy([1] * right + [0] * (400 - right), range(400)).interval == pytest.approx(tuple(wilson), abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("groups", "size", "draws", "lose", "gain"),
+    [(60, 1, 1, 0.03, 0), (200, 1, 1, 0.15, 0.05), (300, 1, 5, 0.2, 0.05), (40, 5, 1, 0.15, 0.05)],
+)
+def test_intervals_cover_the_truth(groups, size, draws, lose, gain, monkeypatch):
+    monkeypatch.setattr("robustqa.evaluation.statistics.SIGN_FLIPS", 1)  # only the intervals are looked at
+    rng, clusters = np.random.default_rng(0), np.repeat(range(groups), size)
+    drops = accuracies = 0
+    for _ in range(1000):
+        shared = rng.random(groups)[clusters]  # items on one passage mostly move together
+        chance = np.where(rng.random((draws, len(clusters))) < 0.7, shared, rng.random((draws, len(clusters))))
+        low, high = paired(((chance < lose) * 1.0 - (chance > 1 - gain)).mean(0), clusters).interval
+        drops += low <= lose - gain <= high
+        low, high = accuracy((chance < 0.7).mean(0), clusters).interval
+        accuracies += low <= 0.7 <= high
+    assert drops >= 930
+    assert 930 <= accuracies <= 975
+
+
+def test_holm_on_a_worked_example():
+    assert holm([0.01, 0.04, 0.03, 0.005, 0.9]) == pytest.approx([0.04, 0.09, 0.09, 0.025, 0.9])
+    assert holm([]) == []
