@@ -12,6 +12,7 @@ __all__ = [
     "Item",
     "RobustQAError",
     "Run",
+    "UnfinishedRunError",
     "attack",
     "benchmark",
     "label_roles",
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from robustqa.data.files import save_items
     from robustqa.errors import RobustQAError
     from robustqa.evaluation.run import Run, load_run
+    from robustqa.evaluation.runner import UnfinishedRunError
     from robustqa.item import Item
     from robustqa.language.srl import label_roles
     from robustqa.reporting import report
@@ -34,6 +36,7 @@ _HOMES = {
     "Item": "item",
     "RobustQAError": "errors",
     "Run": "evaluation.run",
+    "UnfinishedRunError": "evaluation.runner",
     "attack": "api",
     "benchmark": "api",
     "label_roles": "language.srl",

@@ -56,4 +56,4 @@ def benchmark(
     from robustqa.evaluation.runner import execute  # it imports scipy, which `attack` does not need
 
     job = build_job(suite, data, models, attacks, seed=seed, repeats=repeats, limit=limit)
-    return execute(job, Runtime(device, dtype), use_cache=cache, out=None if out is None else Path(out))
+    return execute(job, Runtime(device, dtype), use_cache=cache, out=None if out is None else Path(out).expanduser())

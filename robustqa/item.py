@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 from robustqa.errors import DataError
@@ -30,6 +31,9 @@ class Item:
         if isinstance(self.options, str):
             raise DataError("the options must be a list, not one text")
         object.__setattr__(self, "options", tuple(self.options))
+        object.__setattr__(self, "meta", self.meta or {})
+        if isinstance(self.answer, Integral) and not isinstance(self.answer, bool):  # such as numpy's
+            object.__setattr__(self, "answer", int(self.answer))
         if fault := self._fault():
             raise DataError(fault)
         if self.passage is not None and not self.passage.strip():

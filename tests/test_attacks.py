@@ -9,7 +9,8 @@ import pytest
 from robustqa import Item, RobustQAError, attack, benchmark, load_items, save_items
 from robustqa.attacks import ATTACKS
 from robustqa.attacks.form import match_form
-from robustqa.attacks.rules import find_fault, is_negative, refers_to_other_options
+from robustqa.attacks.negation import is_negative
+from robustqa.attacks.rules import find_fault, refers_to_other_options
 
 pytestmark = pytest.mark.usefixtures("warm_cache")
 
@@ -166,6 +167,12 @@ def test_negative_questions():
         "What doesn't a cow eat?",
         "Tom is tidy. Where is his coat least likely to be?",
         "A whale is not a",
+        "Which animal that lives on a farm does not give milk?",
+        "Select the food that is not a fruit.",
+        "Identify the incorrect statement about ice.",
+        "They are all mammals, except which animal?",
+        "Which is the least useful tool?",
+        "A kind word should not cause what feeling?",
     ]
     plain = [
         "Where do you get a pen if you do not have one?",
@@ -173,13 +180,24 @@ def test_negative_questions():
         "The minister did not @placeholder the claim.",
         "Why do plants not grow in caves?",
         "Everyone except Tom left. Where did they go?",
+        "What has a lid that does not open?",
+        "Ann did not eat, so she felt what?",
+        "What needs at least two players?",
         "WHAT DO COWS EAT?",
     ]
     assert list(filter(is_negative, negative + plain)) == negative
 
 
 def test_options_that_refer_to_others():
-    referring = ["none of these", "Both A and B", "(a) and (c) only", "Neither", "A, B, and C", "all the above"]
+    referring = [
+        "none of these",
+        "Both A and B",
+        "(a) and (c) only",
+        "Neither",
+        "Only A",
+        "A, B, and C",
+        "all the above",
+    ]
     plain = ["above ground", "None", "both positive and negative", "all of us", "vitamins A and D", "a", "eat them"]
     assert list(filter(refers_to_other_options, referring + plain)) == referring
 
@@ -214,7 +232,7 @@ def test_attacked_files_give_the_results_of_the_attacks_that_made_them():
 
 
 def test_an_attacked_file_must_fit_the_data():
-    [attacked] = attack("truncate", [STORY])
+    [attacked] = attack("truncate", iter([STORY]))
     save_items([attacked], "frozen.jsonl")
     with pytest.raises(RobustQAError, match="has no item q01"):
         attack("file:frozen.jsonl", "sample")
@@ -234,3 +252,17 @@ def test_srl_on_commonsenseqa(real_data):
         assert not holds(text, item.answer_text)
         assert not holds(item.answer_text, text)
         assert [option.lower() for option in item.options].count(text.lower()) == 1
+
+
+def test_truncate_counts_characters_where_there_are_no_spaces():
+    assert attack("truncate,keep=0.5", [replace(STORY, passage="今天下雨")])[0].passage == "今天"
+
+
+def test_attacking_twice_keeps_the_first_record():
+    [twice] = attack("article-removal", attack("truncate", [STORY]))
+    assert twice.attack["earlier"]["name"] == "truncate,keep=0.5"
+
+
+def test_a_file_with_no_records_can_be_given_its_kind():
+    save_items([replace(STORY, passage=None)], "own.jsonl")
+    assert benchmark([STORY], lambda *_: 0, "file:own.jsonl,kind=ablation").cells[1].kind == "ablation"

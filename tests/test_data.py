@@ -22,6 +22,7 @@ OURS = {"question": QUESTION, "options": OPTIONS, "answer": 1}
         {"question": {"stem": QUESTION, "choices": CHOICES}, "answerKey": "B"},
         {"question_stem": QUESTION, "choices": {"label": ["1", "2", "3"], "text": OPTIONS}, "answerKey": "2"},
         {"question": QUESTION, "option_2": "007", "option_0": "None", "option_1": "ice", "option_3": "", "label": 1},
+        {"context": float("nan"), "question": QUESTION, "A": "None", "B": "ice", "C": "007", "D": None, "answer": "b"},
         {"Question": QUESTION, "Options": dict(zip("xyz", OPTIONS, strict=True)), "Answer": "y"},
     ],
 )
@@ -102,6 +103,13 @@ def test_columns_and_counting_can_be_named(write_rows):
     write_rows([{"q": QUESTION, "picks": OPTIONS, "gold": 2}], "data, v2.jsonl")
     [item] = load_items("[data, v2.jsonl],question=q,options=picks,answer=gold,answer_base=1,lang=fr")
     assert (item.answer_text, item.meta) == ("ice", {"lang": "fr"})
+
+
+@pytest.mark.parametrize("answers", [[0, 1], ["0", "1"]])
+def test_answer_base_overrules_numeric_labels_and_options(write_rows, answers):
+    choices = {"label": ["1", "2"], "text": ["1", "0"]}
+    write_rows([{"question": QUESTION, "choices": choices, "answer": answer} for answer in answers])
+    assert [item.answer for item in load_items("items.jsonl,answer_base=0")] == [0, 1]
 
 
 def test_derived_ids_are_unique_and_do_not_depend_on_place(write_rows):

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,9 +27,27 @@ def test_the_terminal_report_fits_80_columns_and_says_what_happened():
     assert max(map(len, text.split("\n"))) <= 80
     assert "article-removal 20.0% 80.0 [62.0, 98.0] <.001 30 24" in words(text)
     assert "article-removal lowers accuracy by 80.0 points: the model uses what it removes." in words(text)
-    assert "the model may not be using what it removes" in words(text)
+    assert "the model makes little use of what it removes" in words(text)
     assert "changed no item, so it says nothing about the model" in words(text)
     assert text.count("(now chosen)") == 3
+
+
+def test_wide_figures_are_never_cut_off():
+    items = [replace(item, id=f"{item.id}-{n}", question=f"{n} {item.question}") for item in SAMPLE for n in range(12)]
+    save_items([replace(item, options=[*item.options, "planted"]) for item in items], "a-rather-long-file-name.jsonl")
+    answers = {item.question: item.answer for item in items}
+
+    def contrary(passage, question, options):
+        return answers[question] if len(options) == 6 else (answers[question] + 1) % 5
+
+    text = report(benchmark(items, contrary, "file:a-rather-long-file-name.jsonl"))
+    assert max(map(len, text.split("\n"))) <= 80
+    assert re.search(r"100.0% -100.0 \[-100.0, -9\d.\d\] <.001 1,080 0 0.0%", words(text))
+    assert "which is below 20.0% by chance" in words(text)
+
+
+def test_few_items_are_not_taken_to_show_that_a_passage_goes_unused():
+    assert "too few items to tell" in words(report(benchmark(SAMPLE[60:65], lambda *_: 0, "article-removal")))
 
 
 def test_reordering_independent_options_has_no_effect_by_construction(tiny):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from robustqa import Item, RobustQAError, benchmark, load_items, load_run, save_items
+from robustqa import Item, RobustQAError, UnfinishedRunError, benchmark, load_items, load_run, save_items
 from robustqa.evaluation.credit import decode_credits
 from robustqa.evaluation.statistics import holm
 from robustqa.models.kinds import TransformerScorer
@@ -125,13 +125,13 @@ def test_arrays_and_infinities_make_valid_json():
 
 
 def test_results_hold_no_benchmark_text():
-    items = [replace(item, meta={"level": 3, "source": item.passage}) for item in PASSAGES]
+    items = [replace(item, meta={"level": 3, "source": item.passage, "gold": item.answer_text}) for item in PASSAGES]
     run = benchmark(items, overlap, "truncate", out="run")
     text = Path("run/results.json").read_text()
     assert not any(item.question in text or item.passage[:30] in text for item in items)
     assert run.results.datasets[0].meta == {"level": [3] * 30}
     loaded = load_run("run")
-    assert (loaded.results, loaded.predictions, loaded.items) == (run.results, run.predictions, run.items)
+    assert (loaded.results, loaded.predictions, loaded.item_lines) == (run.results, run.predictions, run.item_lines)
 
 
 @pytest.mark.usefixtures("warm_cache")
@@ -181,9 +181,28 @@ def test_a_function_reuses_scores_only_within_an_unfinished_run():
     with pytest.raises(RobustQAError, match="ConnectionError: down"):
         benchmark(SAMPLE[:10], flaky, "clean", out="run")
     assert benchmark(SAMPLE[:10], flaky, "clean", out="run").results.complete
-    assert len(calls) == 11
+    assert len(calls) == 5 + 2 + 6  # two of the four stored scores are checked
     benchmark(SAMPLE[:10], flaky, "clean", out="run")
-    assert len(calls) == 21
+    assert len(calls) == 13 + 10
+
+
+def test_a_model_that_changed_after_a_crash_does_not_pass_on_old_scores():
+    state = {"choice": 0, "down": True}
+    models = {"first": lambda *_: state["choice"], "second": lambda *_: 1 / 0 if state["down"] else 0}
+    with pytest.raises(UnfinishedRunError) as caught:
+        benchmark(SAMPLE[:10], models, "clean", out="run")
+    assert caught.value.run.predictions[0]["scores"][0] == 1
+    state.update(choice=1, down=False)
+    run = benchmark(SAMPLE[:10], models, "clean", out="run")
+    assert [line["scores"][1] for line in run.predictions[:10]] == [1] * 10
+
+
+def test_saving_bare_results_cannot_empty_a_run():
+    run = benchmark(PASSAGES, constant, "truncate,keep=.5,from=head", out="run")
+    assert run.cell("truncate") == run.cells[1]
+    with pytest.raises(RobustQAError, match="cannot be saved"):
+        load_run("run/results.json").save("run")
+    assert load_run("run").predictions == run.predictions
 
 
 KILLED_IN_THE_SECOND_BATCH = """

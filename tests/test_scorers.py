@@ -215,6 +215,16 @@ def test_the_wrong_kind_of_model_is_refused(tiny):
             scores(spec)
 
 
+def test_a_head_that_was_saved_untrained_gets_a_warning(tiny, caplog):
+    scores(tiny("mcq", "bert"))
+    assert not caplog.text
+    shutil.copytree(tiny("mlm", "bert"), "fresh")
+    torch.manual_seed(0)
+    transformers.AutoModelForMultipleChoice.from_pretrained(tiny("mlm", "bert")).save_pretrained("fresh")
+    scores("fresh")
+    assert "may have been saved untrained" in caplog.text
+
+
 def test_a_checkpoint_without_its_tokenizer_is_refused(tiny):
     shutil.copytree(tiny("mcq", "bert"), "bare", ignore=shutil.ignore_patterns("tokenizer*", "vocab*"))
     with pytest.raises(RobustQAError, match="tokenizer"):

@@ -45,6 +45,12 @@ def test_no_difference_gives_p_of_1_and_an_interval_with_width(clusters):
     assert found.interval[0] < 0 < found.interval[1]
 
 
+def test_the_interval_agrees_with_the_test_when_draws_make_differences_small():
+    found = paired([0.2] * 7 + [0] * 83, range(90))
+    assert found.p_value < 0.05
+    assert found.interval[0] > 0
+
+
 def test_copies_of_an_item_on_one_passage_are_no_extra_evidence():
     differences = [1] * 30 + [-1] * 18 + [0] * 52
     once, copied = paired(differences, range(100)), paired(np.repeat(differences, 4), np.repeat(range(100), 4))
@@ -60,7 +66,13 @@ def test_accuracy_has_wilsons_interval_for_independent_items(right):
 
 @pytest.mark.parametrize(
     ("groups", "size", "draws", "lose", "gain"),
-    [(60, 1, 1, 0.03, 0), (200, 1, 1, 0.15, 0.05), (300, 1, 5, 0.2, 0.05), (40, 5, 1, 0.15, 0.05)],
+    [
+        (60, 1, 1, 0.03, 0),
+        (200, 1, 1, 0.15, 0.05),
+        (300, 1, 5, 0.2, 0.05),
+        (100, 1, 5, 0.03, 0.01),
+        (40, 5, 1, 0.15, 0.05),
+    ],
 )
 def test_intervals_cover_the_truth(groups, size, draws, lose, gain, monkeypatch):
     monkeypatch.setattr("robustqa.evaluation.statistics.SIGN_FLIPS", 1)  # only the intervals are looked at

@@ -51,7 +51,7 @@ def build_recipes(spec: str, base: Path = Path(), within: tuple[Path, ...] = ())
 
 
 def fitting_recipes(items: Sequence[Item]) -> list[Recipe]:
-    """The default attacks. A phrase planted among a blank's one-word options would be too easy to rule out."""
+    """The default attacks. Data made only of blanks gets no srl, since a phrase among single words stands out."""
     specs = []
     if any(BLANK not in item.question and not reason_to_spare(ATTACKS.build("srl"), item) for item in items):
         specs += ["srl", "srl-control"]

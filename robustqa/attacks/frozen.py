@@ -23,6 +23,9 @@ class FrozenAttack(Attack):
 
     keyword = "file"
     target: str = Field(description="a file of attacked items")
+    stated_kind: Kind | None = Field(
+        default=None, alias="kind", description="attack, ablation or control, for a file that does not record it"
+    )
 
     def files(self) -> list[Path]:
         return [self.locate(self.target)]
@@ -37,7 +40,7 @@ class FrozenAttack(Attack):
 
     @property
     def kind(self) -> Kind:
-        kind: Kind = self._origin.get("kind", "attack")
+        kind: Kind = self.stated_kind or self._origin.get("kind", "attack")
         if kind not in get_args(Kind):
             raise DataError(f"{self.target}: the kind {kind!r} is not one of {', '.join(get_args(Kind))}")
         return kind

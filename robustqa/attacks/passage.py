@@ -12,6 +12,8 @@ from robustqa.attacks.base import Attack, Edit, Editor, Kind, Skip
 from robustqa.item import Item
 
 NO_PASSAGE = Skip("no passage")
+_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, where each character counts as a word
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
 
 class ArticleRemoval(Attack):
@@ -49,7 +51,7 @@ class Truncate(Attack):
     def _edit(self, item: Item, _: Random) -> Edit | Skip:
         if not item.passage:
             return NO_PASSAGE
-        words = list(re.finditer(r"\S+", item.passage))
+        words = list(_WORD.finditer(item.passage))
         kept = self.words or max(1, round(len(words) * (self.keep or 0)))
         if kept >= len(words):
             return Skip("the passage is already that short")

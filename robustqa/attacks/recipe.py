@@ -69,6 +69,8 @@ class Recipe:
             for place, (clean, history) in enumerate(zip(items, histories[draw], strict=True)):
                 record = {"name": spec, "changed": row[place].content_hash != clean.content_hash}
                 record |= self._details(history) | origin | {"draw": draw, "source": clean.content_hash}
+                if clean.attack:
+                    record["earlier"] = clean.attack
                 row[place] = replace(row[place], attack=record)
         return Attacked(self, version, draws)
 

@@ -3,46 +3,23 @@
 import re
 
 from robustqa.attacks.base import Attack
+from robustqa.attacks.negation import is_negative
 from robustqa.item import BLANK, Item
 
 _LETTER = r"\(?(?:[A-H]|[a-h]\)|[b-h]|a(?= *(?:,|and |or |nor |&)))\)?"
 _REFERS_TO_OTHERS = re.compile(
     r"(?i:\b(?:all|none|both|neither|either|any|one|two|some)(?: of)? (?:the )?"
-    r"(?:above|below|these|those|them|options|choices|answers|others|foregoing|preceding)"
+    r"(?:above|below|these|those|them|options|choices|answers|others|foregoing|preceding|previous)"
     r"(?: (?:above|options|choices|answers|statements))?(?: (?:is|are) \w+)?\W*$)"
+    r"|^(?:[Oo]nly [A-H]|[A-H] only)\W*$"
     r"|(?i:^(?:both|neither|these are all \w+)\W*$)"
     rf"|^(?i:both |neither |either |only )?(?i:options? |answers? )?{_LETTER}"
     rf"(?: *(?:,? and|,? or|nor|&|,) *{_LETTER})+(?: only| are \w+)?\W*$"
 )
 
-_NEGATION = r"(?:\b(?:not|never|cannot|unlikely|least likely)|n['\u2019]t)\b"
-_SHOUTED = re.compile(r"\b(?:NOT|EXCEPT|LEAST|FALSE|INCORRECT|NEVER|CANNOT)\b")
-_ASKS_FOR_THE_ODD_ONE = re.compile(
-    rf"\bexcept(?: for)?(?: what| which(?: one)?| one| {BLANK})?[\W_]*$"
-    r"|\b(?:all|each|every)\b[^.?]*\bfollowing\b[^.?]*\bexcept\b"
-    r"|\b(?:which|what)\b[^.?]*\b(?:is|are) (?:false|incorrect|untrue|not (?:true|correct|mentioned))\b"
-    rf"|{_NEGATION}(?: an?)?(?: what\W*|[ :_]*)$|\bnever \w+[ :_]*$",
-    re.IGNORECASE,
-)
-# The asking clause runs from its wh-word to where a subordinate clause begins.
-_ASKING_CLAUSE = re.compile(
-    r"(?:^|[.,;:?!]\s+)(?:(?:of|in|on|at|to|for|and|but|so)\s+)?(?:what|which|who|where)\b"
-    r"(.*?)(?=\b(?:if|when|because|that|who|which|but|and|so|while|since|after|before|although|unless)\b|[.,;?!]|$)",
-    re.IGNORECASE,
-)
-
 
 def refers_to_other_options(option: str) -> bool:
     return bool(_REFERS_TO_OTHERS.search(" ".join(option.split())))
-
-
-def is_negative(question: str) -> bool:
-    """Whether the question asks for what is not so, which almost any planted option would satisfy."""
-    question = " ".join(question.split())
-    if (_SHOUTED.search(question) and not question.isupper()) or _ASKS_FOR_THE_ODD_ONE.search(question):
-        return True
-    clauses = _ASKING_CLAUSE.findall(question)
-    return bool(clauses and BLANK not in question and re.search(_NEGATION, clauses[-1], re.IGNORECASE))
 
 
 def is_english(item: Item) -> bool:

@@ -1,6 +1,7 @@
 """The command line: it parses arguments and prints. Commands import what they need when they run."""
 
 import logging
+import os
 import sys
 import traceback
 from typing import Any
@@ -31,8 +32,11 @@ class _Commands(click.Group):
         logger.addHandler(handler)
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        except (click.ClickException, click.exceptions.Exit):
             raise
+        except BrokenPipeError:  # the reader left, as `head` does; click would exit with a gate's status
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(COULD_NOT_BE_DONE)
         except (Exception, KeyboardInterrupt) as error:
             if ctx.params["debug"]:
                 traceback.print_exc()

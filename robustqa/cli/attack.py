@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from robustqa.cli.output import note, output_option, show
+from robustqa.cli.output import note, output_option, show, write_items
 
 EXAMPLES = 5
 
@@ -22,7 +22,6 @@ def attack(name: str, data: str, output: Path | None, seed: int) -> None:
     built-in sample. Every item is written, changed or not; give the file to `benchmark -a file:FILE` to reuse it.
     """
     from robustqa import api
-    from robustqa.data.files import save_items
     from robustqa.evaluation.job import load_dataset
     from robustqa.reporting.diffs import diff_items
     from robustqa.reporting.terminal import show_diff
@@ -34,7 +33,7 @@ def attack(name: str, data: str, output: Path | None, seed: int) -> None:
     items = api.attack(name, dataset.items, seed=seed)
     pairs = [pair for pair in zip(dataset.items, items, strict=True) if pair[0].content_hash != pair[1].content_hash]
     if output:
-        save_items(items, output)
+        write_items(items, output)
     else:
         for clean, attacked in pairs[:EXAMPLES]:
             record = attacked.attack or {}
@@ -45,4 +44,5 @@ def attack(name: str, data: str, output: Path | None, seed: int) -> None:
     reasons = Counter(item.attack["reason"] for item in items if item.attack and "reason" in item.attack)
     for reason, count in reasons.most_common():
         note(f"  {count:,} left alone: {reason}")
-    note(f"Wrote {output}." if output else "Add -o FILE to write every item.")
+    if not output:
+        note("Add -o FILE to write every item.")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from robustqa.cli.output import note, output_option, show
-from robustqa.display import counted, one_line
+from robustqa.cli.output import output_option, show, write_items
+from robustqa.display import one_line
 
 
 @click.group()
@@ -37,15 +37,10 @@ def show_data(spec: str) -> None:
 @output_option
 def convert(spec: str, output: Path | None) -> None:
     """Write a data set as robustqa's JSON Lines, to a file or standard output."""
-    from robustqa.data.files import item_line, save_items
     from robustqa.evaluation.job import load_dataset
     from robustqa.storage import protect_inputs
 
     dataset = load_dataset(spec)
     if output:
         protect_inputs([output], dataset.files)
-        save_items(dataset.items, output)
-        note(f"Wrote {counted(len(dataset.items), 'item')} to {output}.")
-    else:
-        for item in dataset.items:
-            click.echo(item_line(item).encode(errors="backslashreplace"))  # UTF-8, whatever the console's encoding
+    write_items(dataset.items, output)

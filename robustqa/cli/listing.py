@@ -20,26 +20,27 @@ def list_components(what: str | None) -> None:
     """List attacks, models and data sets, with the keys of their specs."""
     from robustqa.attacks import ATTACKS
     from robustqa.data import DATA
+    from robustqa.data.files import DataFile
     from robustqa.models import MODELS
 
     registries: dict[str, Registry[Any]] = {"attacks": ATTACKS, "models": MODELS, "data": DATA}
     for name, registry in registries.items():
         if what in (None, name):
-            show(_describe(name, registry))
+            components = list(map(registry.load, registry.classes))
+            show(_describe(name, [*components, DataFile] if registry is DATA else components))
 
 
-def _describe(title: str, registry: "Registry[Any]") -> Iterator["RenderableType"]:
+def _describe(title: str, components: list[type["Component"]]) -> Iterator["RenderableType"]:
     from rich.text import Text
 
     from robustqa.reporting.terminal import hanging
 
-    components = list(map(registry.load, registry.classes))
     shared = set.intersection(*(set(component.spec_keys()) for component in components))
     rows = []
     for component in components:
         kind = getattr(component, "kind", None)
         summary = (inspect.getdoc(component) or "") + (f" [{kind}]" if isinstance(kind, str) else "")
-        target = component.model_fields.get("target")
+        target = component.model_fields.get("target") if component.keyword != "PATH" else None
         rows.append((Text(component.keyword + (":TARGET" if target else ""), "bold"), Text(summary)))
         if target:
             rows.append((Text("  TARGET", "dim"), Text(str(target.description))))

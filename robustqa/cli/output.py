@@ -1,18 +1,23 @@
 """Results go to standard output, and everything else to standard error."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from robustqa.display import printable
+from robustqa.display import counted, printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from robustqa.item import Item
+
 output_option = click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, readable=False, path_type=Path), help="The file to write."
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    help="The file to write; - for standard output.",
 )
 
 
@@ -26,3 +31,14 @@ def show(parts: Iterable["RenderableType"]) -> None:
 
 def note(message: str) -> None:
     click.echo(printable(message), err=True)
+
+
+def write_items(items: Sequence["Item"], output: Path | None) -> None:
+    from robustqa.data.files import item_line, save_items
+
+    if output and str(output) != "-":
+        save_items(items, output)
+        note(f"Wrote {counted(len(items), 'item')} to {output}.")
+    else:
+        for item in items:
+            click.echo(item_line(item).encode(errors="backslashreplace"))  # UTF-8, whatever the console's encoding

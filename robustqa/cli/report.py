@@ -28,7 +28,9 @@ def report(run: Path, format_name: str | None, output: Path | None) -> None:
     from robustqa.storage import protect_inputs, replacing, write_lines
 
     loaded = load_run(run)
-    if output:
+    if output and str(output) != "-":
+        if format_name is None and output.suffix.lower() in (".html", ".tex", ".csv"):
+            raise click.UsageError(f"there is no {output.suffix} report; name the file .md, or give --format")
         protect_inputs([output], [run, *((run if run.is_dir() else run.parent) / name for name in RUN_FILES)])
         text = reporting.report(loaded, format_name or ("json" if output.suffix == ".json" else "markdown"))
         with replacing(output) as partial:

@@ -16,7 +16,9 @@ from robustqa.item import Item
 from robustqa.spec import Spec
 from robustqa.storage import read_text, replacing, write_lines
 
-_DECODER = json.JSONDecoder(parse_float=TypedNumber)
+# NaN is how pandas writes a missing value.
+_DECODER = json.JSONDecoder(parse_float=TypedNumber, parse_constant=lambda name: None if name == "NaN" else name)
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".arrow")
 _BETWEEN_ROWS = re.compile(r"[\s,\ufeff]*")
 
 
@@ -43,7 +45,10 @@ def json_rows(text: str, source: str) -> Iterator[Row]:
 
 def save_items(items: Iterable[Item], path: str | PathLike[str]) -> None:
     """Writes JSON Lines. An existing file is replaced only once the new one is whole."""
-    with replacing(Path(path)) as partial:
+    path = Path(path).expanduser()
+    if path.suffix.lower() in (*_TABLE_SUFFIXES, ".gz"):
+        raise DataError(f"{path}: items are written as plain JSON Lines, so name the file .jsonl")
+    with replacing(path) as partial:
         write_lines(partial, map(item_line, items))
 
 
@@ -54,7 +59,7 @@ def item_line(item: Item) -> str:
 class LocalSource(DataSource):
     """A source that is named by its path alone."""
 
-    keyword = "path"
+    keyword = "PATH"
     target: str = Field(description="a path")
 
     def as_spec(self) -> Spec:
@@ -65,10 +70,10 @@ class LocalSource(DataSource):
 
 
 class DataFile(LocalSource, Columns):
-    """A JSON Lines or JSON file."""
+    """A JSON Lines or JSON file, named by its path alone."""
 
     def read(self) -> list[Item]:
         path = self.locate(self.target)
-        if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".arrow"):
+        if path.suffix.lower() in _TABLE_SUFFIXES:
             raise DataError(f"{path}: {path.suffix} files are not read; save the items as JSON Lines")
         return to_items(json_rows(read_text(path), str(path)), str(path), self)

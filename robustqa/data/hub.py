@@ -30,6 +30,8 @@ class HubSet(DataSource, Columns):
                 fault = f"there is no split {self.split!r}" if self.split else "add split=NAME"
                 raise DataError(f"{self.spec}: {fault}; {suggest(self.split or '', table)}")
             table = table[self.split or next(iter(table))]
+        elif self.split and self._is_saved() and str(table.split or self.split) != self.split:
+            raise DataError(f"{self.spec}: the folder holds only the split {table.split}")
         # A class label counts from 0, and is -1 where a test set hides it.
         name = self.answer or next((name for name in ("answer", "label") if name in table.features), None)
         labelled = isinstance(table.features.get(name), datasets.ClassLabel)
@@ -42,12 +44,15 @@ class HubSet(DataSource, Columns):
                 row[class_label] = None
             yield f"{self.spec}, row {number}", row
 
+    def _is_saved(self) -> bool:
+        return any((self.locate(self.target) / name).exists() for name in ("state.json", "dataset_dict.json"))
+
     def _open(self) -> Any:
         import datasets
 
         folder = self.locate(self.target)
         try:
-            if (folder / "state.json").exists() or (folder / "dataset_dict.json").exists():
+            if self._is_saved():
                 return datasets.load_from_disk(str(folder))
             source = str(folder) if folder.is_dir() else self.target
             return datasets.load_dataset(source, self.config, split=self.split, revision=self.revision)

@@ -20,7 +20,7 @@ _USUAL_NAMES = {
     "options": ("options", "choices"),
     "answer": ("answer", "answerkey", "label"),
 }
-_OPTION_COLUMN = re.compile(r"(option|choice|answer|sol)[_ ]?(\d+|[a-r])")  # not "s", as in "answers"
+_OPTION_COLUMN = re.compile(r"(?:option|choice|answer|sol)[_ ]?(\d+|[a-r])|([a-h])")  # not "s", as in "answers"
 MAX_FAULTS_SHOWN = 10
 
 Row = tuple[str, Any]  # where it is, and what it holds (or the error met in reading it)
@@ -79,7 +79,7 @@ def _take_options(row: dict[str, Any], column: str | None) -> tuple[list[Any], l
         matches = [(match, key) for key in row if (match := _OPTION_COLUMN.fullmatch(key.strip().lower()))]
         if not matches:
             raise DataError(f"no options among the columns {', '.join(row)}; name their column with options=COLUMN")
-        options = [row.pop(key) for _, key in sorted(matches, key=lambda pair: pair[0][2].zfill(4))]
+        options = [row.pop(key) for _, key in sorted(matches, key=lambda pair: (pair[0][1] or pair[0][2]).zfill(4))]
         while options and options[-1] in (None, ""):
             options.pop()
         return options, None
@@ -99,21 +99,26 @@ def _take_options(row: dict[str, Any], column: str | None) -> tuple[list[Any], l
     return value, None
 
 
-def _read_answer(value: Any, options: list[str], labels: list[str] | None) -> tuple[int | None, int | None]:
+def _read_answer(
+    value: Any, options: list[str], labels: list[str] | None, base: int | None
+) -> tuple[int | None, int | None]:
     """The answer's place, or else a number that may count from 0 or 1."""
     if value is None or value == "":
         return None, None
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = _text(value, "the answer").strip()
+    is_number = re.fullmatch(r"-?[0-9]+", text)
+    if is_number and (type(value) is int or base is not None):
+        return None, int(text)
     if labels and text in labels:
         return labels.index(text), None
     by_text = next((place for place, option in enumerate(options) if option.strip() == text), None)
-    if re.fullmatch(r"-?[0-9]+", text):
-        if type(value) is int or by_text is None:
+    if is_number:
+        if by_text is None:
             return None, int(text)
         if 0 <= int(text) <= len(options):
-            raise DataError(f"the answer {text!r} is both a number and an option's text; give its place, unquoted")
+            raise DataError(f"the answer {text!r} is both a number and an option's text; for a place, add answer_base=")
     letters = list(ascii_uppercase[: len(options)])
     by_letter = letters.index(text.upper()) if text.upper() in letters else None
     if by_text is None and by_letter is None:
@@ -139,7 +144,7 @@ def _draft(source: Any, columns: Columns) -> _Draft:
     values, labels = _take_options(row, names.pop("options"))
     options = [_text(value, f"option {place} (counting from 0)") for place, value in enumerate(values)]
     found = {part: row.pop(name, None) if name else None for part, name in names.items()}
-    answer, number = _read_answer(found["answer"], options, labels)
+    answer, number = _read_answer(found["answer"], options, labels, columns.answer_base)
 
     meta = row.pop("meta") if isinstance(row.get("meta"), dict) else {}
     record = row.pop("attack") if isinstance(row.get("attack"), dict) else None

@@ -1,5 +1,6 @@
 """Facts about a data set that a user should know before trusting a score on it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import mean, median
@@ -14,6 +15,11 @@ def _spread(values: Iterable[int]) -> str:
     )
 
 
+def underscored(items: Iterable[Item]) -> int:
+    """How many questions seem to have a blank that is spelt with underscores, and so is read as text."""
+    return sum(BLANK not in item.question and bool(re.search(r"__|(^|\s)_(\s|$)", item.question)) for item in items)
+
+
 def summarise(items: Sequence[Item]) -> dict[str, str]:
     passages = [item.passage for item in items if item.passage]
     answers = Counter(item.answer for item in items if item.answer is not None)
@@ -22,6 +28,7 @@ def summarise(items: Sequence[Item]) -> dict[str, str]:
         "with an answer": f"{answers.total():,}",
         "with a passage": f"{len(passages):,}" + (f" ({len(set(passages)):,} distinct)" if passages else ""),
         "with a blank": f"{sum(BLANK in item.question for item in items):,}",
+        f"with __, which is not {BLANK}": str(underscored(items) or ""),
         "options": _spread(len(item.options) for item in items),
         "chance accuracy": f"{mean(1 / len(item.options) for item in items):.1%}",
         "answers by place": ", ".join(f"{place}: {count:,}" for place, count in sorted(answers.items())),

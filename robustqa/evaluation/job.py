@@ -1,12 +1,13 @@
 """What a user asks for, from arguments or a suite file, as components."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -15,17 +16,20 @@ from robustqa.attacks.recipe import Recipe
 from robustqa.data import DATA
 from robustqa.data.base import Dataset, with_unique_ids
 from robustqa.errors import DataError, SpecError
+from robustqa.hashing import digest
 from robustqa.item import Item
 from robustqa.models import MODELS
 from robustqa.models.base import Model
 from robustqa.models.function import FunctionModel, ScoreFunction
 from robustqa.storage import read_toml
 
+logger = logging.getLogger(__name__)
+
 DEFAULT_DATA = "sample"
 DEFAULT_MODELS = ("causal:HuggingFaceTB/SmolLM2-135M-Instruct", "mlm:albert/albert-base-v2")
 
 SpecLike = str | PathLike[str]
-DataLike = SpecLike | Sequence[Item]
+DataLike = SpecLike | Iterable[Item]
 ModelLike = SpecLike | ScoreFunction
 
 
@@ -38,7 +42,7 @@ class SuiteModel(BaseModel, extra="forbid"):
 
 class Suite(BaseModel, extra="forbid"):
     format: Literal[1] = 1
-    data: str | list[str] | None = None
+    data: str | Annotated[list[str], Field(min_length=1)] = DEFAULT_DATA
     attacks: str | list[str] | None = None
     seed: int = 0
     repeats: int = Field(default=1, ge=1)
@@ -61,6 +65,13 @@ class Job:
     seed: int
     repeats: int
     limit: int | None
+    suite: str | None
+
+    @property
+    def identity(self) -> str:
+        """Tells the same command from another."""
+        entries = [(entry.model.label, [dataset.name for dataset in entry.datasets]) for entry in self.entries]
+        return digest(entries, self.recipes and [recipe.spec for recipe in self.recipes], self.seed)
 
     @property
     def datasets(self) -> list[Dataset]:
@@ -78,9 +89,10 @@ class Job:
 def load_dataset(data: DataLike, base: Path = Path()) -> Dataset:
     if isinstance(data, str | PathLike):
         return DATA.build(os.fspath(data), base).load()
-    if not data or not all(isinstance(item, Item) for item in data):
+    items = list(data)
+    if not items or not all(isinstance(item, Item) for item in items):
         raise DataError("data should be a spec, a path, or a list of at least one robustqa.Item")
-    return Dataset("items", "items", with_unique_ids((f"item {place}", item) for place, item in enumerate(data)))
+    return Dataset("items", "items", with_unique_ids((f"item {place}", item) for place, item in enumerate(items)))
 
 
 def _listed(value: Any) -> list[Any]:
@@ -126,6 +138,8 @@ def build_job(
             raise SpecError(f"{name} must be at least 1, and is {value}")
     here = Path()
     file, base = (Suite(), here) if suite is None else (read_toml(Path(suite), Suite), Path(suite).parent)
+    if file.gate:
+        logger.warning("%s has [[gate]] tables, which benchmark does not check", suite)
 
     recipes = None
     attack_specs, attack_base = (file.attacks, base) if attacks is None else (attacks, here)
@@ -147,10 +161,11 @@ def build_job(
     if data is not None:
         shared, wanted = _datasets(data, here), [(model, None) for model, _ in wanted]
     else:
-        shared = [] if all(own for _, own in wanted) else _datasets(file.data or DEFAULT_DATA, base)
+        shared = [] if all(own for _, own in wanted) else _datasets(file.data, base)
     entries = [Entry(model, _datasets(own, base) if own else shared) for model, own in wanted]
     for entry in entries:
         _refuse_repeats((dataset.name for dataset in entry.datasets), "data set")
     distinct = {(dataset.name, dataset.spec) for entry in entries for dataset in entry.datasets}
     _refuse_repeats((name for name, _ in distinct), "data set")
-    return Job(entries, recipes, file.seed if seed is None else seed, repeats or file.repeats, limit or file.limit)
+    seed = file.seed if seed is None else seed
+    return Job(entries, recipes, seed, repeats or file.repeats, limit or file.limit, str(suite) if suite else None)

@@ -1,20 +1,27 @@
 """Works out what a scorer has to read, so that nothing is computed twice."""
 
+import logging
 import math
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from robustqa.attacks.recipe import Attacked
 from robustqa.batching import fill_batches
 from robustqa.cache import Cache
 from robustqa.data.base import Dataset
+from robustqa.data.summary import underscored
 from robustqa.errors import ModelError
 from robustqa.evaluation.job import Job
 from robustqa.hashing import digest
-from robustqa.item import Item
+from robustqa.item import BLANK, Item
 from robustqa.models.base import Query, QueryError, Score, Scorer, Scores
 from robustqa.progress import tracking
+
+logger = logging.getLogger(__name__)
+
+SPOT_CHECKS = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,12 @@ def prepare_trials(job: Job) -> dict[str, Trial]:
     trials = {}
     for dataset in job.datasets:
         items = dataset.sample(job.limit, job.seed)
+        if count := underscored(items):
+            logger.warning(
+                "%s: %d questions have underscores, which are text; a blank is %s", dataset.name, count, BLANK
+            )
+        if any(item.attack for item in items):
+            logger.warning("%s is already attacked, and counts as clean; to compare it, use -a file:", dataset.name)
         attacked = [recipe.apply(items, dataset.items, job.seed, job.repeats) for recipe in job.recipes_for(dataset)]
         trials[dataset.name] = Trial(dataset, items, attacked)
     return trials
@@ -63,9 +76,18 @@ class Work:
             for unit, key in self._keys.items()
             if key in stored
         }
+        if self._scores and not scorer.fingerprint and not self._still_gives_stored_scores():
+            logger.warning("the model's scores differ from those of the unfinished run, so it starts afresh")
+            self._scores = {}
         merged = (self._merge([unit for unit in group if unit not in self._scores]) for group in groups)
         # An item's versions stay together, since they often share inputs; similar lengths save padding.
         self._groups = sorted(filter(None, merged), key=_characters, reverse=True)
+
+    def _still_gives_stored_scores(self) -> bool:
+        """With no fingerprint, asking again is the only way to notice that a model changed after a crash."""
+        units = list(self._scores)
+        checked = units[:: math.ceil(len(units) / SPOT_CHECKS)]
+        return all(scores == self._scores[unit] for unit, scores in self._score(checked).items())
 
     def _units(self, query: Query) -> list[Query]:
         return [query._replace(options=(option,)) for option in query.options] if self.scorer.independent else [query]
@@ -90,26 +112,29 @@ class Work:
         for groups in fill_batches(self._groups, _characters, self.scorer.characters_per_batch):
             yield [query for group in groups for query in group]
 
-    def name_item(self, error: QueryError) -> ModelError:
-        return ModelError(f"item {self._ids[error.query[:2]]}: {error}")
+    @contextmanager
+    def naming_items(self) -> Iterator[None]:
+        try:
+            yield
+        except QueryError as error:
+            raise ModelError(f"item {self._ids[error.query[:2]]}: {error}") from error
 
     def run(self, description: str) -> None:
         """Scores what is not cached, and stores each batch as it ends."""
         # Long inputs cost more, so progress counts characters to get the time left right.
         with tracking(description, sum(map(_characters, self._groups))) as advance:
             for batch in self.batches():
-                try:
-                    fresh = self._score(batch)
-                except QueryError as error:
-                    raise self.name_item(error) from error
+                fresh = self._score(batch)
                 self.cache.put({self._keys[unit]: scores for unit, scores in fresh.items()})
                 self._scores |= fresh
                 advance(_characters(batch))
 
     def _score(self, batch: Sequence[Query]) -> dict[Query, Scores]:
         fresh: dict[Query, Scores] = {}
-        for query, scores in zip(batch, self.scorer.score(batch), strict=True):
-            scores = scores and [_finite(query, score) for score in scores]
+        with self.naming_items():
+            replies = zip(batch, self.scorer.score(batch), strict=True)
+            checked = [(query, scores and [_finite(query, score) for score in scores]) for query, scores in replies]
+        for query, scores in checked:
             if self.scorer.independent and scores:
                 fresh.update(zip(self._units(query), ([score] for score in scores), strict=True))
             else:

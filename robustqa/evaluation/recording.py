@@ -30,14 +30,18 @@ def _corrected(records: Sequence[Tested]) -> list[Tested]:
 
 
 def _short_meta(items: Sequence[Item]) -> dict[str, list[Any]]:
-    """The columns fit to group by. Longer values may be benchmark text, which results.json must not hold."""
-    keys = dict.fromkeys(key for item in items for key in item.meta)
-    columns = {str(key): [item.meta.get(key) for item in items] for key in keys}
-    return {
-        key: values
-        for key, values in columns.items()
-        if all(isinstance(one, str | int | float | None) and len(str(one)) <= MAX_META_CHARACTERS for one in values)
-    }
+    """The columns fit to group by. The others may be benchmark text, which results.json must not hold."""
+    columns = {}
+    for key in dict.fromkeys(key for item in items for key in item.meta):
+        present = [(item.meta[key], item) for item in items if item.meta.get(key) is not None]
+        unfit = sum(
+            len(str(value)) > MAX_META_CHARACTERS or value in (item.question, item.passage, *item.options)
+            for value, item in present
+        )
+        if all(isinstance(value, str | int | float) for value, _ in present) and 2 * unfit < len(present):
+            values = (item.meta.get(key) for item in items)
+            columns[str(key)] = [value[:MAX_META_CHARACTERS] if isinstance(value, str) else value for value in values]
+    return columns
 
 
 def _dataset_record(trial: Trial) -> DatasetRecord:
@@ -89,6 +93,7 @@ def assemble(
         complete=not failures,
         failures=failures,
         versions={"robustqa": __version__, "python": platform.python_version(), **libraries},
+        suite=job.suite,
         seed=job.seed,
         repeats=job.repeats,
         limit=job.limit,

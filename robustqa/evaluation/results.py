@@ -88,6 +88,7 @@ class Results(Record, frozen=True):
     complete: bool
     failures: dict[str, str]  # by model
     versions: dict[str, str]
+    suite: str | None  # relative paths in specs start from its folder
     seed: int
     repeats: int
     limit: int | None

@@ -35,7 +35,11 @@ class Run:
         return self.results.cells
 
     def cell(self, attack: str = "clean", *, model: str | None = None, dataset: str | None = None) -> Cell:
-        """The one cell with these names. `model` and `dataset` are needed only if the run has several."""
+        """The one cell of this attack spec. `model` and `dataset` are needed only if the run has several."""
+        if attack not in {cell.attack for cell in self.cells}:
+            from robustqa.attacks import build_recipes
+
+            attack = ", ".join(recipe.spec for recipe in build_recipes(attack))
         found = [
             cell
             for cell in self.cells
@@ -52,7 +56,7 @@ class Run:
         return self._read(PREDICTIONS)
 
     @property
-    def items(self) -> Sequence[Line]:
+    def item_lines(self) -> Sequence[Line]:
         """The lines of items.jsonl."""
         return self._read(ITEMS)
 
@@ -66,6 +70,8 @@ class Run:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Writes every file in full before any replaces an earlier one, and results.json last."""
+        if not self.predictions:
+            raise DataError(f"a run that was read from {RESULTS} alone cannot be saved; open its folder")
         with ExitStack() as stack:
             write_lines(stack.enter_context(replacing(Path(folder, RESULTS))), [self.results.to_json()])
             for name in (PREDICTIONS, ITEMS):
@@ -76,7 +82,7 @@ class Run:
 
 def load_run(path: str | PathLike[str]) -> Run:
     """Opens a run's folder, or its results.json alone."""
-    path = Path(path)
+    path = Path(path).expanduser()
     file = path / RESULTS if path.is_dir() else path
     try:
         table = json.loads(read_text(file))

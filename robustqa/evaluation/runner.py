@@ -1,5 +1,6 @@
 """Carries out a job, or says what carrying it out would take."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +15,10 @@ from robustqa.evaluation.planning import Trial, Work, prepare_trials
 from robustqa.evaluation.recording import assemble, model_record
 from robustqa.evaluation.run import RESULTS, RUN_FILES, Run, load_run
 from robustqa.hashing import digest
-from robustqa.models.base import Query, QueryError, Runtime, Scorer
+from robustqa.models.base import Query, Runtime, Scorer
 from robustqa.storage import cache_folder, protect_inputs
+
+logger = logging.getLogger(__name__)
 
 PENDING = "pending.sqlite"  # scores of models with no fingerprint, kept only until the run is finished
 UNFINISHED = "unfinished"  # where a failed run goes when its folder holds a finished one
@@ -30,12 +33,12 @@ class UnfinishedRunError(ModelError):
 
 
 @contextmanager
-def _work(entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bool, out: Path | None) -> Iterator[Work]:
+def _work(job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bool, out: Path | None) -> Iterator[Work]:
     path: Path | None
     if scorer.fingerprint:
         path, namespace = cache_folder() / "scores-v1.sqlite", scorer.fingerprint
     else:
-        path, namespace = out and out / PENDING, digest(entry.model.label, scorer.resume_key)
+        path, namespace = out and out / PENDING, digest(job.identity, entry.model.label, scorer.resume_key)
     with Cache(path if use_cache else None) as cache:
         yield Work(scorer, trial, cache, namespace)
 
@@ -56,6 +59,8 @@ def _check_folder(job: Job, out: Path) -> bool:
 
 def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None) -> Run:
     holds_finished_run = out is not None and _check_folder(job, out)
+    if holds_finished_run:
+        logger.warning("%s holds a finished run, which this one will replace when it finishes", out)
     errors: dict[str, ModelError] = {}
     ready = []
     for entry in job.entries:
@@ -72,7 +77,7 @@ def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None) ->
         models.append(model_record(entry.model, scorer))
         try:
             for dataset in entry.datasets:
-                with _work(entry, scorer, trials[dataset.name], use_cache=use_cache, out=out) as work:
+                with _work(job, entry, scorer, trials[dataset.name], use_cache=use_cache, out=out) as work:
                     work.run(f"{dataset.name}, {label}")
                 measurements.append(Measurement(label, trials[dataset.name], work))
                 del work
@@ -108,12 +113,9 @@ def preview(job: Job, runtime: Runtime, *, use_cache: bool) -> Iterator[Preview]
     trials = prepare_trials(job)
     for entry, scorer in zip(job.entries, scorers, strict=True):
         for trial in (trials[dataset.name] for dataset in entry.datasets):
-            with _work(entry, scorer, trial, use_cache=use_cache, out=None) as work:
-                try:
-                    inputs = scorer.show_input(Query.of(trial.clean[0]))
-                    counts = [scorer.count_tokens(batch) for batch in work.batches()]
-                except QueryError as error:
-                    raise work.name_item(error) from error
+            with _work(job, entry, scorer, trial, use_cache=use_cache, out=None) as work, work.naming_items():
+                inputs = scorer.show_input(Query.of(trial.clean[0]))
+                counts = [scorer.count_tokens(batch) for batch in work.batches()]
             tokens = None if None in counts else sum(filter(None, counts))
             unit = "option" if scorer.independent else "question"
             yield Preview(entry.model.label, trial, unit, work.total, work.cached, tokens, inputs)

@@ -55,9 +55,10 @@ def paired(differences: ArrayLike, clusters: ArrayLike) -> Difference:
     spread, count = _spread(values, clusters)
     if count == 1:
         return Difference(mean, (-1.0, 1.0), 1.0)
-    # One imagined flip each way (as in Bonett and Price's interval) keeps coverage when few items differ.
-    # When next to none do, the flips that were not seen could be whole clusters.
-    spread = max(spread + 2, 2 * (len(values) / count) ** 2)
+    # One imagined flip each way, of the size of the real ones, keeps coverage when few items differ (Bonett and
+    # Price's interval does the like). When next to none do, the flips that were not seen could be whole clusters.
+    flip = float(np.square(values[values != 0]).mean()) if values.any() else 1.0
+    spread = max(spread + 2 * flip, 2 * flip * (len(values) / count) ** 2)
     half = float(stats.t.ppf(0.975, count - 1)) * spread**0.5 / len(values)
     is_binary = count == len(values) and bool(np.isin(values, (-1, 0, 1)).all())
     p_value = _mcnemar(values) if is_binary else _sign_flip(_cluster_sums(values, clusters))

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
@@ -55,12 +56,9 @@ class FunctionScorer(Scorer):
         places = range(len(query.options))
         if isinstance(reply, Integral) and not isinstance(reply, bool) and int(reply) in places:
             return [Score(float(place == int(reply))) for place in places]
-        if (
-            isinstance(reply, list | tuple)
-            and len(reply) == len(places)
-            and all(hasattr(v, "__float__") for v in reply)
-        ):
-            return [Score(float(value)) for value in reply]
+        if isinstance(reply, list | tuple) and len(reply) == len(places):
+            with suppress(TypeError, ValueError):
+                return [Score(float(value)) for value in reply]
         expected = f"a list of {len(places)} numbers, an option's place from 0 to {len(places) - 1}, or None"
         raise QueryError(query, f"the function returned {reply!r:.80}, and should return {expected}")
 

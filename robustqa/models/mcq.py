@@ -4,6 +4,8 @@ import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from torch import nn
+
 from robustqa.errors import ModelError
 from robustqa.hashing import digest
 from robustqa.item import BLANK
@@ -31,10 +33,12 @@ class ChoiceEngine(Engine[ChoicePlan]):
         self.template = settings.template
 
     def inspect(self, model: Any) -> None:
-        # Only a warning: the softmax over options gives this bias no gradient, so training may leave it at 0.
-        bias = getattr(getattr(model, "classifier", None), "bias", None)
-        if bias is not None and not bias.any():
-            logger.warning("%s may have been saved untrained: the bias of its head is exactly 0", self.name)
+        # Only a warning: the softmax over options gives the bias no gradient, and training moves the weights little.
+        head, spread = getattr(model, "classifier", None), getattr(self.config, "initializer_range", None)
+        if isinstance(head, nn.Linear) and spread and not head.bias.any():
+            standard_error = spread / (2 * head.in_features) ** 0.5
+            if abs(head.weight.std().item() - spread) < 4 * standard_error:
+                logger.warning("%s may have been saved untrained: its head looks freshly initialised", self.name)
 
     def _template(self, query: Query) -> str:
         has_blank = BLANK in query.question

@@ -89,9 +89,10 @@ def sections(run: Run) -> list[Section]:
         ]
         rows = list(map(_cell_row, cells))
         rows += [Row((one_line(f"{c.attack} vs control"), "", *_tested(c), "", "", ""), _is_loss(c)) for c in contrasts]
+        by_attack = {contrast.attack: contrast for contrast in contrasts}
         sentences = [
             *findings.clean_findings(clean, datasets[dataset].chance),
-            *map(findings.attack_finding, attacked),
+            *(findings.attack_finding(cell, by_attack.get(cell.attack)) for cell in attacked),
             *map(findings.contrast_finding, contrasts),
             *map(findings.worst_case_finding, worst_cases),
         ]

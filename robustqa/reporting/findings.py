@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from robustqa.display import counted
 from robustqa.evaluation.results import Cell, Contrast, WorstCase
 from robustqa.reporting.figures import is_significant, percent, points
+from robustqa.spec import split_chain
+
+SMALL_DROP = 0.1  # an ablation is said to go unused only if its drop, among the items that it changed, is surely less
 
 
 def no_effect(cell: Cell) -> str | None:
@@ -16,14 +19,16 @@ def no_effect(cell: Cell) -> str | None:
 
 def clean_findings(cell: Cell, chance: float) -> Iterator[str]:
     if cell.accuracy is None or cell.accuracy_ci is None:
-        yield "The data has no answers, so there are predictions but no accuracy. The key answer= names their column."
+        yield "No answers were found, so there is no accuracy. If your file has them, name the column with answer=."
     else:
         low, high = cell.accuracy_ci
-        verdict = "against" if low > chance else "which is not clearly above"
+        verdict = "against" if low > chance else "which is below" if high < chance else "which is not clearly above"
         yield (
             f"Clean accuracy is {percent(cell.accuracy)} ({points(low)} to {points(high)}), "
             f"{verdict} {percent(chance)} by chance."
         )
+        if high < chance:
+            yield "Check that the answers are read as you mean them, and that a higher score means a better option."
         if ungraded := cell.credit[0].count("-"):
             yield f"Accuracy leaves out {counted(ungraded, 'item')} with no known answer."
     if cell.cut:
@@ -32,7 +37,7 @@ def clean_findings(cell: Cell, chance: float) -> Iterator[str]:
         yield f"The model gave no answer to {counted(cell.unanswered, 'clean item')}, which counts as wrong."
 
 
-def _verdict(cell: Cell) -> str:
+def _verdict(cell: Cell, contrast: Contrast | None) -> str:
     if cell.changed == 0:
         return f"{cell.attack} changed no item, so it says nothing about the model."
     if no_effect(cell):
@@ -43,22 +48,30 @@ def _verdict(cell: Cell) -> str:
     if is_significant(cell.p_value) and not is_significant(cell.p_holm):
         direction = "lower" if cell.drop > 0 else "raise"
         return f"{cell.attack} may {direction} accuracy: {size} is significant alone, but not after Holm's correction."
-    if not is_significant(cell.p_holm):
-        bound = (
-            f"{cell.attack} makes no clear difference (the drop may be up to {points(max(cell.drop_ci[1], 0))} points)"
-        )
-        return f"{bound}: the model may not be using what it removes." if cell.kind == "ablation" else f"{bound}."
+    if is_significant(cell.p_holm):
+        return f"{cell.attack} {'lowers' if cell.drop > 0 else 'raises'} accuracy by {size}{_meaning(cell, contrast)}."
+    largest = max(cell.drop_ci[1], 0)
+    bound = f"{cell.attack} makes no clear difference (the drop may be up to {points(largest)} points)"
+    if cell.kind != "ablation":
+        return f"{bound}."
+    if largest * cell.n / (cell.changed - cell.unseen) < SMALL_DROP:
+        return f"{bound}: the model makes little use of what it removes."
+    return f"{bound}: there are too few items to tell whether the model uses what it removes."
+
+
+def _meaning(cell: Cell, contrast: Contrast | None) -> str:
+    """What a significant change says of the model. In a chain, no one step can be blamed."""
+    fell = (cell.drop or 0) > 0
     if cell.kind == "control":
-        return f"{cell.attack} {'lowers' if cell.drop > 0 else 'raises'} accuracy by {size}: any such edit does that."
-    if cell.drop < 0:
-        harm = ": what it removes misleads the model" if cell.kind == "ablation" else ""
-        return f"{cell.attack} raises accuracy by {size}{harm}."
-    meaning = "the model uses what it removes" if cell.kind == "ablation" else "the model is brittle to it"
-    return f"{cell.attack} lowers accuracy by {size}: {meaning}."
+        return ": any such edit does that"
+    if cell.kind == "ablation" and len(split_chain(cell.attack)) == 1:
+        return ": the model uses what it removes" if fell else ": what it removes misleads the model"
+    beats_control = contrast is None or (is_significant(contrast.p_holm) and contrast.drop > 0)
+    return ": the model is brittle to it" if cell.kind == "attack" and fell and beats_control else ""
 
 
-def attack_finding(cell: Cell) -> str:
-    sentences = [_verdict(cell)]
+def attack_finding(cell: Cell, contrast: Contrast | None) -> str:
+    sentences = [_verdict(cell, contrast)]
     if cell.left_alone:
         reasons = [f"{reason}: {count:,}" for reason, count in cell.left_alone.items()]
         why = "; ".join(reasons if len(reasons) > 1 else cell.left_alone)

@@ -1,5 +1,6 @@
 """Finds the items that a model had most firmly right, and then most firmly wrong."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,8 +24,10 @@ class Flip:
 
 def _margin(line: Line) -> float:
     """How far the right answer leads the best wrong option; 0 where that is not defined."""
-    if line["answer"] is None or line["scores"] is None:
+    if line["answer"] is None:
         return 0.0
+    if line["scores"] is None:
+        return -sys.float_info.min  # no answer is wrong, though less firmly than any wrong answer
     right = line["options"][line["answer"]]
     scored = list(zip(line["options"], line["scores"], strict=True))
     wrong = [score for option, score in scored if option != right]
@@ -45,7 +48,9 @@ def _ranked(run: Run) -> Iterator[list[Line]]:
 
 
 def _worst_flips(run: Run) -> dict[tuple[str, str], list[Flip]]:
-    items = {(line["dataset"], line["attack"], line["draw"], line["item"]["id"]): line["item"] for line in run.items}
+    items = {
+        (line["dataset"], line["attack"], line["draw"], line["item"]["id"]): line["item"] for line in run.item_lines
+    }
     candidates: dict[tuple[str, str], dict[str, Line]] = defaultdict(dict)
     for turn in zip_longest(*_ranked(run)):  # the attacks take turns, so that each is shown
         for line in filter(None, turn):
@@ -62,6 +67,6 @@ def _worst_flips(run: Run) -> dict[tuple[str, str], list[Flip]]:
 def worst_flips(run: Run) -> dict[tuple[str, str], list[Flip]]:
     """By data set and model. Empty for a run without its predictions and items."""
     try:
-        return _worst_flips(run) if run.items and run.predictions else {}
+        return _worst_flips(run) if run.item_lines and run.predictions else {}
     except (LookupError, TypeError, ValueError) as error:
         raise DataError(f"{ITEMS} and {PREDICTIONS} in {run.folder} do not match; report results.json alone") from error

@@ -39,21 +39,19 @@ def show_diff(heading: str, lines: Iterable[DiffLine]) -> Iterator[RenderableTyp
 
 
 def _table(section: Section) -> Table:
+    """Columns of figures have a fixed width, so only the attack's name, or a phrase in place of figures, wraps."""
+    columns = list(zip(COLUMNS, *(row.cells for row in section.rows), strict=True))
+    names, *figures = (column for column in columns if any(column[1:]))
     table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
-    table.add_column(COLUMNS[0], overflow="fold")
-    for column in COLUMNS[1:]:
-        # The drop column may hold a phrase in place of figures.
-        table.add_column(
-            f" {column}", justify="right", no_wrap=column != COLUMNS[2], min_width=_widest(section, column)
+    table.add_column(names[0], overflow="fold")
+    for heading, *cells in figures:
+        width = max(len(heading), *(len(cell) for cell in cells if not cell[:1].isalpha()))
+        table.add_column(heading, justify="right", width=width + 1)
+    for place, row in enumerate(section.rows, 1):
+        table.add_row(
+            *(Text(column[place]) for column in (names, *figures)), style="bold red" if row.alarming else None
         )
-    for row in section.rows:
-        table.add_row(*map(Text, row.cells), style="bold red" if row.alarming else None)
     return table
-
-
-def _widest(section: Section, column: str) -> int:
-    cells = [row.cells[COLUMNS.index(column)] for row in section.rows]
-    return 1 + max(len(cell) for cell in [column, *cells] if cell == column or not cell[:1].isalpha())
 
 
 def renderables(run: Run) -> Iterator[RenderableType]:
