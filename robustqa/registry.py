@@ -100,5 +100,5 @@ class Registry(Generic[C]):
             return f"unknown {self.noun} {name!r}; {suggest(name, self.classes)}"
         message = f"there is no file or folder {locate(path, base)}"
         if self.noun == "model":
-            message += f"; for a hub model, put its kind first ({', '.join(self.classes)}), as in causal:{path}"
+            message += f"; for a hub model, put its kind first, as in causal:{path}"
         return message

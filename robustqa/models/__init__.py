@@ -32,6 +32,9 @@ MODELS: Registry[Model] = Registry(
         "mlm": "robustqa.models.kinds:MaskedLM",
         "causal": "robustqa.models.kinds:CausalLM",
         "mcq": "robustqa.models.kinds:MultipleChoice",
+        "random": "robustqa.models.baselines:RandomGuess",
+        "longest": "robustqa.models.baselines:Longest",
+        "overlap": "robustqa.models.baselines:Overlap",
     },
     class_for_path=_kind_of_checkpoint,
 )

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 from robustqa.errors import ModelError
 from robustqa.item import Item
@@ -60,9 +60,9 @@ class Scorer(ABC):
     @abstractmethod
     def score(self, queries: Sequence[Query]) -> list[Scores]: ...
 
-    @abstractmethod
     def show_input(self, query: Query) -> list[str]:
         """Exactly what the model would read."""
+        return [repr(tuple(query))]
 
     def count_tokens(self, queries: Sequence[Query]) -> int | None:
         return None
@@ -75,6 +75,8 @@ class Scorer(ABC):
 
 class Model(Labelled):
     """A model's settings. They import no torch, so that a cached run need not."""
+
+    scorer_version: ClassVar[int] = 1  # raise it when the same settings and weights would give other scores
 
     @abstractmethod
     def scorer(self, runtime: Runtime) -> Scorer: ...

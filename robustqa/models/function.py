@@ -61,6 +61,3 @@ class FunctionScorer(Scorer):
                 return [Score(float(value)) for value in reply]
         expected = f"a list of {len(places)} numbers, an option's place from 0 to {len(places) - 1}, or None"
         raise QueryError(query, f"the function returned {reply!r:.80}, and should return {expected}")
-
-    def show_input(self, query: Query) -> list[str]:
-        return [repr(tuple(query))]

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 
 class Transformer(Model):
-    scorer_version: ClassVar[int] = 1  # raise it when the same settings and weights would give other scores
-
     target: str = Field(description="a hub model or a folder")
     revision: str | None = Field(default=None, description="a branch, tag or commit of a hub model")
     max_length: int | None = Field(
