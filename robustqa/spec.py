@@ -3,8 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from robustqa.errors import SpecError
+
+_CHAIN = r"\+[^\W\d]"
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,11 @@ def _unprotect(text: str) -> str:
 
 
 def _protect(text: str, also: str = "") -> str:
-    needs_brackets = re.search(rf"[,{also}]|\+[^\W\d]|^[\s\[]|\s$", text)
-    return f"[{text}]" if needs_brackets else text
+    try:
+        is_safe = _unprotect(text) == text and len(_split(text, rf"[,{also}]|{_CHAIN}")) == 1
+    except SpecError:  # only an existing path can have brackets that do not pair up, and it is read as it stands
+        is_safe = True
+    return text if is_safe else f"[{text}]"
 
 
 def parse_spec(text: str) -> Spec:
@@ -66,4 +72,13 @@ def parse_spec(text: str) -> Spec:
 
 def split_chain(text: str) -> list[str]:
     """The steps of an attack spec: `+` before a letter chains."""
-    return _split(text, r"\+[^\W\d]")
+    return _split(text, _CHAIN)
+
+
+def split_nested(text: str) -> list[str]:
+    """The specs in `[a][b,key=value]`; empty if anything stands outside the brackets."""
+    outside = list(_unbracketed(text))
+    if any(text[place] not in "] " for place in outside):
+        return []
+    ends = [place + 1 for place in outside if text[place] == "]"]
+    return [_unprotect(text[start:end]) for start, end in pairwise([0, *ends])]

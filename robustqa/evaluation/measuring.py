@@ -19,7 +19,7 @@ from robustqa.evaluation.planning import Trial, Work
 from robustqa.evaluation.results import Cell, Contrast, WorstCase
 from robustqa.evaluation.run import Line
 from robustqa.item import Item
-from robustqa.models.base import Scores
+from robustqa.models.base import Scorer, Scores
 
 
 def clusters_of(items: Sequence[Item]) -> list[int]:
@@ -43,12 +43,15 @@ class Outcome:
 
 
 class Measurement:
-    def __init__(self, model: str, trial: Trial, work: Work) -> None:
+    def __init__(self, model: str, trial: Trial, scorer: Scorer, works: Sequence[Work]) -> None:
         self._names: dict[str, Any] = {"dataset": trial.dataset.name, "model": model}
-        self._trial, self._independent = trial, work.scorer.independent
+        self._trial, self._ignores_order = trial, all(part.independent for part in scorer.parts)
         versions = {CLEAN: [trial.clean]} | {attacked.recipe.spec: attacked.draws for attacked in trial.attacked}
         self._outcomes = {
-            attack: [[Outcome(item, work.scores(item)) for item in draw] for draw in draws]
+            attack: [
+                [Outcome(item, scorer.combine([work.scores(item) for work in works])) for item in draw]
+                for draw in draws
+            ]
             for attack, draws in versions.items()
         }
         graded = [place for place, item in enumerate(trial.clean) if item.answer is not None]
@@ -72,7 +75,7 @@ class Measurement:
             inputs = [str(score.seen) for score in outcome.scores]
         else:
             inputs = [repr((item.passage, item.question, option)) for option in item.options]
-        return sorted(inputs) if self._independent else inputs
+        return sorted(inputs) if self._ignores_order else inputs
 
     def cells(self) -> list[Cell]:
         return [self._cell(attacked) for attacked in [None, *self._trial.attacked]]

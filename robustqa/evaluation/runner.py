@@ -43,6 +43,15 @@ def _work(job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bo
         yield Work(scorer, trial, cache, namespace)
 
 
+def _measure(job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bool, out: Path | None) -> Measurement:
+    works = []
+    for part in scorer.parts:
+        with _work(job, entry, part, trial, use_cache=use_cache, out=out) as work:
+            work.run(f"{trial.dataset.name}, {entry.model.label}")
+        works.append(work)
+    return Measurement(entry.model.label, trial, scorer, works)
+
+
 def _check_folder(job: Job, out: Path) -> bool:
     """Refuses, before any work, a folder that cannot take the run. Tells whether it holds a finished one."""
     protect_inputs([out / name for name in RUN_FILES], job.files())
@@ -77,10 +86,7 @@ def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None) ->
         models.append(model_record(entry.model, scorer))
         try:
             for dataset in entry.datasets:
-                with _work(job, entry, scorer, trials[dataset.name], use_cache=use_cache, out=out) as work:
-                    work.run(f"{dataset.name}, {label}")
-                measurements.append(Measurement(label, trials[dataset.name], work))
-                del work
+                measurements.append(_measure(job, entry, scorer, trials[dataset.name], use_cache=use_cache, out=out))
         except ModelError as error:
             errors[label] = error
 
@@ -109,13 +115,18 @@ class Preview:
 
 def preview(job: Job, runtime: Runtime, *, use_cache: bool) -> Iterator[Preview]:
     """Runs the attacks and the tokenizers, but loads no scorer's weights."""
-    scorers = [entry.model.scorer(runtime) for entry in job.entries]
+    parts = [(entry, entry.model.scorer(runtime).parts) for entry in job.entries]
+    scorers = [
+        (entry, part, entry.model.label + (f", member {number}" if len(found) > 1 else ""))
+        for entry, found in parts
+        for number, part in enumerate(found, 1)
+    ]
     trials = prepare_trials(job)
-    for entry, scorer in zip(job.entries, scorers, strict=True):
+    for entry, scorer, label in scorers:
         for trial in (trials[dataset.name] for dataset in entry.datasets):
             with _work(job, entry, scorer, trial, use_cache=use_cache, out=None) as work, work.naming_items():
                 inputs = scorer.show_input(Query.of(trial.clean[0]))
                 counts = [scorer.count_tokens(batch) for batch in work.batches()]
             tokens = None if None in counts else sum(filter(None, counts))
             unit = "option" if scorer.independent else "question"
-            yield Preview(entry.model.label, trial, unit, work.total, work.cached, tokens, inputs)
+            yield Preview(label, trial, unit, work.total, work.cached, tokens, inputs)

@@ -32,6 +32,7 @@ MODELS: Registry[Model] = Registry(
         "mlm": "robustqa.models.kinds:MaskedLM",
         "causal": "robustqa.models.kinds:CausalLM",
         "mcq": "robustqa.models.kinds:MultipleChoice",
+        "ensemble": "robustqa.models.ensemble:Ensemble",
         "random": "robustqa.models.baselines:RandomGuess",
         "longest": "robustqa.models.baselines:Longest",
         "overlap": "robustqa.models.baselines:Overlap",

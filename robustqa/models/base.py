@@ -68,6 +68,15 @@ class Scorer(ABC):
         return None
 
     @property
+    def parts(self) -> Sequence["Scorer"]:
+        """The scorers that a run asks, and caches, in this one's place."""
+        return [self]
+
+    def combine(self, replies: Sequence[Scores]) -> Scores:
+        """This scorer's reply to a query, from the reply of each of its parts."""
+        return replies[0]
+
+    @property
     def resume_key(self) -> str:
         """Tells its scores from another scorer's within an unfinished run."""
         return self.fingerprint or ""

@@ -1,0 +1,113 @@
+"""The weighted mean of other models' scores (Mittal and Modi 2021, 4.2.2)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from pydantic import Field
+
+from robustqa.errors import SpecError
+from robustqa.hashing import digest
+from robustqa.models import MODELS
+from robustqa.models.base import Model, Query, Runtime, Score, Scorer, Scores
+from robustqa.models.kinds import CausalLM, MaskedLM
+from robustqa.spec import Spec, parse_spec, split_nested
+
+
+class Member(NamedTuple):
+    model: Model
+    weight: float
+
+    def __str__(self) -> str:
+        return self.model.spec + ("" if self.weight == 1 else f",weight={self.weight!r}".removesuffix(".0"))
+
+
+def _member(text: str, base: Path) -> Member:
+    spec = parse_spec(text)
+    settings = dict(spec.settings)
+    try:
+        weight = float(settings.pop("weight", 1))
+    except ValueError:
+        weight = math.nan
+    if not 0 < weight < math.inf:
+        raise SpecError(f"{text}: weight must be a number above 0")
+    model = MODELS.build(str(replace(spec, settings=settings)), base)
+    if isinstance(model, Ensemble):
+        raise SpecError(f"{text}: an ensemble cannot be a member of another; list its members")
+    return Member(model, weight)
+
+
+class Ensemble(Model):
+    """The weighted mean of its members' scores, which it shares with them through the cache."""
+
+    keyword = "ensemble"
+    target: str = Field(description="two or more [MODEL] or [MODEL,weight=W]")
+
+    @cached_property
+    def members(self) -> list[Member]:
+        texts = split_nested(self.target)
+        if len(texts) < 2:
+            raise SpecError(f"ensemble:{self.target}: list two or more models, as in ensemble:[mlm:a][mlm:b,weight=2]")
+        return [_member(text, self._base) for text in texts]
+
+    def as_spec(self) -> Spec:
+        return Spec(self.keyword, "".join(f"[{member}]" for member in self.members))
+
+    def files(self) -> list[Path]:
+        return [file for member in self.members for file in member.model.files()]
+
+    def scorer(self, runtime: Runtime) -> Scorer:
+        return EnsembleScorer(self.members, runtime)
+
+
+def _probabilities(scores: Sequence[Score]) -> list[float]:
+    best = max(score.value for score in scores)
+    odds = [math.exp(score.value - best) for score in scores]
+    return [one / math.fsum(odds) for one in odds]
+
+
+class EnsembleScorer(Scorer):
+    def __init__(self, members: Sequence[Member], runtime: Runtime) -> None:
+        models = [member.model for member in members]
+        self._parts = [model.scorer(runtime) for model in models]
+        self._weights = [member.weight for member in members]
+        self._averages_logits = all(isinstance(model, MaskedLM) for model in models)
+        norms = {model.norm if isinstance(model, CausalLM) else None for model in models}
+        self._same_scale = len(norms) == 1 and None not in norms
+
+        fingerprints = [part.fingerprint for part in self._parts]
+        self.fingerprint = digest(Ensemble.scorer_version, fingerprints, self._weights) if all(fingerprints) else None
+        self.revision = "+".join(part.revision for part in self._parts if part.revision) or None
+        self.device = next((part.device for part in self._parts if part.device), None)
+        self.dtype = next((part.dtype for part in self._parts if part.dtype), None)
+
+    @property
+    def parts(self) -> Sequence[Scorer]:
+        return self._parts
+
+    def score(self, queries: Sequence[Query]) -> list[Scores]:
+        return list(map(self.combine, zip(*(part.score(queries) for part in self._parts), strict=True)))
+
+    def _comparable(self, scores: Sequence[Score]) -> list[float]:
+        if self._averages_logits:
+            return [score.logit or 0.0 for score in scores]
+        return [score.value for score in scores] if self._same_scale else _probabilities(scores)
+
+    def combine(self, replies: Sequence[Scores]) -> Scores:
+        answered = [scores for scores in replies if scores is not None]
+        if len(answered) < len(replies):
+            return None
+        means = [fmean(values, self._weights) for values in zip(*map(self._comparable, answered), strict=True)]
+        return [
+            Score(
+                mean,
+                mean if self._averages_logits else None,
+                digest([score.seen for score in scores]) if all(score.seen for score in scores) else None,
+                any(score.cut for score in scores),
+            )
+            for mean, *scores in zip(means, *answered, strict=True)
+        ]
