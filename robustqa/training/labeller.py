@@ -102,7 +102,7 @@ def main() -> None:
 @main.command("train")
 @click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--epochs", default=7, show_default=True)
+@click.option("--epochs", default=5, show_default=True)
 def train_command(corpus: Path, folder: Path, epochs: int) -> None:
     """Train into FOLDER. A fortieth of the training file is held out, and the dev file is not read."""
     sentences = read_split(corpus, "train")
