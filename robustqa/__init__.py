@@ -20,10 +20,11 @@ __all__ = [
     "load_run",
     "report",
     "save_items",
+    "train",
 ]
 
 if TYPE_CHECKING:
-    from robustqa.api import attack, benchmark, load_items
+    from robustqa.api import attack, benchmark, load_items, train
     from robustqa.data.files import save_items
     from robustqa.errors import RobustQAError
     from robustqa.evaluation.run import Run, load_run
@@ -44,6 +45,7 @@ _HOMES = {
     "load_run": "evaluation.run",
     "report": "reporting",
     "save_items": "data.files",
+    "train": "api",
 }
 
 

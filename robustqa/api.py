@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from robustqa.attacks import build_recipes
 from robustqa.attacks.recipe import Recipe
@@ -57,3 +58,27 @@ def benchmark(
 
     job = build_job(suite, data, models, attacks, seed=seed, repeats=repeats, limit=limit)
     return execute(job, Runtime(device, dtype), use_cache=cache, out=None if out is None else Path(out).expanduser())
+
+
+def train(
+    model: SpecLike,
+    data: DataLike | Iterable[DataLike],
+    out: SpecLike,
+    *,
+    dev: DataLike | Iterable[DataLike] | None = None,
+    evaluation: DataLike | Iterable[DataLike] | None = None,
+    device: str = "auto",
+    **settings: Any,
+) -> Path:
+    """Trains `model` into the folder `out`, or resumes there, and gives that folder, which is a model spec.
+
+    `dev` picks the best epoch, and `evaluation` is only checked for overlap. The `settings` are those of the
+    command: epochs, lr, loss, batch_size, accumulate, warmup, precision, seed, limit and drop_overlap.
+    """
+    from robustqa.training.job import build_training_job
+    from robustqa.training.runner import carry_out
+    from robustqa.training.settings import Settings
+
+    job = build_training_job(model, data, dev, evaluation, Path(out).expanduser(), Settings().updated(settings))
+    carry_out(job, device)
+    return job.out

@@ -28,6 +28,10 @@ class ModelError(RobustQAError):
     """A model cannot be loaded, or cannot score an item."""
 
 
+class TrainingError(RobustQAError):
+    """Training cannot start, or cannot go on."""
+
+
 def suggest(wrong: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name."""
     names = sorted(known)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from os.path import exists, expanduser
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -20,6 +20,16 @@ class Component(BaseModel):
 
     keyword: ClassVar[str]
     _base: Path = Path()  # the folder that relative paths start from
+    _inherited: Mapping[str, Any] = {}
+
+    @classmethod
+    def inherited_settings(cls, target: Path) -> dict[str, Any]:
+        """Defaults that the target brings with it."""
+        return {}
+
+    def idle_keys(self) -> dict[str, str]:
+        """The keys that would have no effect, each with the setting that it needs."""
+        return {}
 
     @classmethod
     def spec_keys(cls) -> dict[str, str]:
@@ -27,7 +37,10 @@ class Component(BaseModel):
         return {field.alias or name: name for name, field in cls.model_fields.items() if name != "target"}
 
     def as_spec(self) -> Spec:
-        settings = self.model_dump(by_alias=True, exclude_defaults=True, exclude={"target", "name"})
+        defaults = {key: type(self).model_fields[name].default for key, name in self.spec_keys().items()}
+        defaults |= self._inherited
+        values = self.model_dump(by_alias=True, exclude={"target", "name"})
+        settings = {key: value for key, value in values.items() if value != defaults[key]}
         return Spec(self.keyword, getattr(self, "target", None), {key: str(value) for key, value in settings.items()})
 
     @property
@@ -88,11 +101,16 @@ class Registry(Generic[C]):
         keys = component_class.spec_keys()
         if unknown := [key for key in spec.settings if key not in keys]:
             raise SpecError(f"{text}: unknown key {unknown[0]!r}; {suggest(unknown[0], keys)}")
+        inherited = component_class.inherited_settings(locate(target, base)) if target else {}
         try:
-            component = component_class.model_validate({**spec.settings, **({"target": target} if target else {})})
+            settings = {**inherited, **spec.settings, **({"target": target} if target else {})}
+            component = component_class.model_validate(settings)
         except ValidationError as error:
             raise SpecError(f"{text}: {explain(error)}") from None
-        component._base = base
+        for key, needed in component.idle_keys().items():
+            if key in spec.settings:
+                raise SpecError(f"{text}: {key} has no effect without {needed}")
+        component._base, component._inherited = base, inherited
         return component
 
     def _unknown(self, name: str, path: str, base: Path) -> str:

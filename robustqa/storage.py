@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import json
 import os
 import tomllib
 import uuid
@@ -9,7 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from platformdirs import user_cache_path
 from pydantic import BaseModel, ValidationError
@@ -87,6 +88,21 @@ def read_text(path: Path) -> str:
         raise DataError(f"cannot read {path}: {error.strerror}") from None
 
 
+def stream_lines(path: Path) -> Iterator[str]:
+    """The lines of a file too large to hold: UTF-8 or marked UTF-16, gzipped or not."""
+    try:
+        with path.open("rb") as file:
+            opener: Any = gzip.open if file.read(2) == b"\x1f\x8b" else open
+        with opener(path, "rb") as file:
+            is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        with opener(path, "rt", encoding="utf-16" if is_wide else "utf-8-sig") as file:
+            yield from file
+    except UnicodeDecodeError:
+        raise DataError(f"{path} is not UTF-8 text; if it is an archive, unpack it") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise DataError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
 def read_toml(path: Path, layout: type[Settings]) -> Settings:
     try:
         table = tomllib.loads(read_text(path))
@@ -96,6 +112,32 @@ def read_toml(path: Path, layout: type[Settings]) -> Settings:
         raise SpecError(f"{path}: not valid TOML: {error}") from None
     except ValidationError as error:
         raise SpecError(f"{path}: {explain(error)}") from None
+
+
+def read_json(path: Path, layout: type[Settings], *, known_by: str, noun: str) -> Settings:
+    """`known_by` is a key that tells our file from another program's of the same name."""
+    try:
+        table = json.loads(read_text(path))
+    except ValueError:
+        table = None
+    if not isinstance(table, dict) or known_by not in table:
+        raise DataError(f"{path} is not {noun}, or is damaged")
+    check_format(table.get("format"), path)
+    try:
+        return layout.model_validate(table)
+    except ValidationError as error:
+        raise DataError(f"{path} is damaged: {explain(error)}") from None
+
+
+def readable_json(value: Any, margin: str = "") -> str:
+    """Indented JSON with lists of plain values on one line, so that a file stays short and diffs well."""
+    inner = margin + "  "
+    if isinstance(value, dict) and value:
+        lines = [f"{inner}{json.dumps(key)}: {readable_json(entry, inner)}" for key, entry in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{margin}}}"
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return "[\n" + ",\n".join(inner + readable_json(entry, inner) for entry in value) + f"\n{margin}]"
+    return json.dumps(value)
 
 
 def check_format(found: object, source: Path | str) -> None:

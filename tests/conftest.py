@@ -13,6 +13,8 @@ TOKENIZERS = {
     "roberta": "FacebookAI/roberta-base",  # byte BPE
     "albert": "albert/albert-base-v2",  # SentencePiece
     "gpt2": "openai-community/gpt2",
+    "t5": "google/flan-t5-small",
+    "chat": "HuggingFaceTB/SmolLM2-135M-Instruct",
 }
 REAL_DATA = os.environ.get("ROBUSTQA_DATA") and Path(os.environ["ROBUSTQA_DATA"]).resolve()
 
@@ -62,11 +64,12 @@ def tiny(tmp_path_factory):
         "mlm": transformers.AutoModelForMaskedLM,
         "mcq": transformers.AutoModelForMultipleChoice,
         "causal": transformers.AutoModelForCausalLM,
+        "seq2seq": transformers.AutoModelForSeq2SeqLM,
     }
     load_tokenizer = cache(transformers.AutoTokenizer.from_pretrained)
 
     @cache
-    def build(kind, architecture, tokenizer=None, seed=0, **settings):
+    def build(kind, architecture, tokenizer=None, seed=0, noise=0.3, **settings):
         tokenizer = load_tokenizer(TOKENIZERS[tokenizer or (architecture if architecture in TOKENIZERS else "gpt2")])
         sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": len(tokenizer)}
         optional = {
@@ -80,10 +83,15 @@ def tiny(tmp_path_factory):
         torch.manual_seed(seed)
         model = auto_classes[kind].from_config(transformers.AutoConfig.for_model(architecture, **sizes | settings))
         for parameter in model.parameters():  # large weights, so that a wrong input gives clearly wrong scores
-            parameter.data += 0.3 * torch.randn_like(parameter)
+            parameter.data += noise * torch.randn_like(parameter)
         folder = tmp_path_factory.mktemp(f"{kind}-{architecture}")
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         return folder
 
     return build
+
+
+@pytest.fixture
+def t5(tiny):
+    return tiny("seq2seq", "t5", d_ff=32, d_kv=8, num_decoder_layers=2, decoder_start_token_id=0)

@@ -64,3 +64,33 @@ def mcq(name, item, max_length=512):
         inputs = tokenizer(*texts, truncation="only_first", max_length=max_length, return_tensors="pt")
         scores.append(model(**{key: value[None] for key, value in inputs.items()}).logits.item())
     return scores
+
+
+def listed(item):
+    options = "\n".join(f"{letter}. {option}" for letter, option in zip("ABCDE", item.options, strict=False))
+    passage = f"{item.passage}\n" if item.passage else ""
+    question = item.question.replace(BLANK, "_____")
+    return f"Choose the right option, and reply with its letter.\n{passage}Question: {question}\n{options}\nAnswer:"
+
+
+def chat_prompt(name, messages):
+    tokenizer, _ = _load("AutoModelForCausalLM", name)
+    return tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+
+
+def written(auto_class, name, prompt, tokens):
+    tokenizer, model = _load(auto_class, name)
+    inputs = tokenizer(prompt, return_tensors="pt")
+    output = model.generate(**inputs, do_sample=False, max_new_tokens=tokens)[0]
+    start = 0 if model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
+    return tokenizer.decode(output[start:], skip_special_tokens=True).strip()
+
+
+def seq2seq(name, prompt, target):
+    tokenizer, model = _load("AutoModelForSeq2SeqLM", name)
+    labels = tokenizer(target, return_tensors="pt").input_ids
+    log_probabilities = model(**tokenizer(prompt, return_tensors="pt"), labels=labels).logits[0].log_softmax(1)
+    tokens = enumerate(labels[0].tolist())
+    return sum(
+        log_probabilities[place, token].item() for place, token in tokens if token not in tokenizer.all_special_ids
+    )

@@ -8,23 +8,27 @@ from robustqa import benchmark, load_items
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def harness_scores(items):
+def harness_scores(items, model):
     from lm_eval.api.instance import Instance
     from lm_eval.models.huggingface import HFLM
 
     pairs = [(f"Question: {item.question}\nAnswer:", f" {option}") for item in items for option in item.options]
     requests = [Instance("loglikelihood", {}, pair, place) for place, pair in enumerate(pairs)]
-    harness = HFLM(SMOL, device="cpu", dtype="float32", batch_size=16)
+    harness = HFLM(model, device="cpu", dtype="float32", batch_size=16)
     return [score for score, _ in harness.loglikelihood(requests, disable_tqdm=True)]
 
 
-def largest_gap(items):
-    ours = [score for line in benchmark(items, f"causal:{SMOL}", "clean").predictions for score in line["scores"]]
-    return max(abs(one - other) for one, other in zip(ours, harness_scores(items), strict=True))
+def largest_gap(items, kind="causal", model=SMOL):
+    ours = [score for line in benchmark(items, f"{kind}:{model}", "clean").predictions for score in line["scores"]]
+    return max(abs(one - other) for one, other in zip(ours, harness_scores(items, model), strict=True))
 
 
 def test_causal_matches_the_harness():
     assert largest_gap(load_items("sample")[:12]) < 1e-3
+
+
+def test_seq2seq_matches_the_harness():
+    assert largest_gap(load_items("sample")[:6], "seq2seq", "google/flan-t5-small") < 1e-3
 
 
 def test_albert_matches_the_plain_loop():

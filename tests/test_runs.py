@@ -13,7 +13,7 @@ import pytest
 from robustqa import Item, RobustQAError, UnfinishedRunError, benchmark, load_items, load_run, save_items
 from robustqa.evaluation.credit import decode_credits
 from robustqa.evaluation.statistics import holm
-from robustqa.models.kinds import TransformerScorer
+from robustqa.models.transformer import TransformerScorer
 
 SAMPLE = load_items("sample")
 PASSAGES = SAMPLE[60:]
@@ -207,7 +207,7 @@ def test_saving_bare_results_cannot_empty_a_run():
 
 KILLED_IN_THE_SECOND_BATCH = """
 import os, sys, robustqa
-from robustqa.models.kinds import TransformerScorer
+from robustqa.models.transformer import TransformerScorer
 score = TransformerScorer.score
 def once(self, queries):
     TransformerScorer.score = lambda *_: os.kill(os.getpid(), 9)

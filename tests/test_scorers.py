@@ -30,7 +30,7 @@ def close(rows, tolerance=1e-4):
 
 
 def plan(spec, item):
-    engine = MODELS.build(spec).scorer(Runtime())._engine
+    engine = MODELS.build(spec).scorer(Runtime()).reader.engine
     return engine.tokenizer, engine.plans([Query.of(item)])[0]
 
 

@@ -15,21 +15,24 @@ from robustqa.cli.data import data
 from robustqa.cli.listing import list_components
 from robustqa.cli.parse import parse
 from robustqa.cli.report import report
+from robustqa.cli.train import train
 from robustqa.display import printable
 from robustqa.errors import RobustQAError
 
 COULD_NOT_BE_DONE = 2  # 1 is kept for a gate that fails
 
 
-class _Warnings(logging.Handler):
+class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(f"Warning: {printable(record.getMessage())}", err=True)
+        click.echo(f"{'Warning: ' * (record.levelno >= logging.WARNING)}{printable(record.getMessage())}", err=True)
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        logger, handler = logging.getLogger("robustqa"), _Warnings()
+        logger, handler = logging.getLogger("robustqa"), _Messages()
+        level = logger.level
         logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit):
@@ -44,11 +47,12 @@ class _Commands(click.Group):
             ctx.exit(COULD_NOT_BE_DONE)
         finally:
             logger.removeHandler(handler)
+            logger.setLevel(level)
 
 
 def _message(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
-        return "Interrupted. Run the same command again to go on from what is cached."
+        return "Interrupted. Run the same command again to go on from what is saved."
     if isinstance(error, RobustQAError | OSError):
         return f"Error: {error}"
     return (
@@ -69,5 +73,5 @@ def main(debug: bool) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-for command in (attack, benchmark, data, list_components, parse, report):
+for command in (attack, benchmark, data, list_components, parse, report, train):
     main.add_command(command)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from robustqa.cli.output import note, show
+from robustqa.cli.output import device_option, note, show
 from robustqa.display import counted, one_line
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 @click.option("--limit", type=int, help="Use a seeded sample of this many items from each data set.")
 @click.option("--seed", type=int, help="Seeds the attacks and the sample.  [default: 0]")
 @click.option("--repeats", type=int, help="Draws of each random attack.  [default: 1]")
-@click.option("--device", default="auto", show_default=True, help="auto, cpu, mps, cuda or cuda:N.")
+@device_option
 @click.option("--dtype", default="auto", help="float32, bfloat16 or float16.  [default: float32]")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write cached scores.")
 def benchmark(
@@ -63,7 +63,7 @@ def benchmark(
     robustqa benchmark -d csqa:dev -m causal:openai-community/gpt2 -a srl
     """
     from robustqa.evaluation.job import build_job
-    from robustqa.evaluation.runner import UnfinishedRunError, execute, preview
+    from robustqa.evaluation.runner import UnfinishedRunError, execute, pending_name, preview
     from robustqa.models.base import Runtime
 
     job = build_job(suite, data or None, models or None, attacks or None, **sampling)
@@ -74,14 +74,18 @@ def benchmark(
             click.echo("".join(f"  {line}\n" for line in one.inputs))  # not wrapped, so that every space shows
         return
     try:
-        _show_run(execute(job, runtime, use_cache=not no_cache, out=out or _new_folder()))
+        _show_run(execute(job, runtime, use_cache=not no_cache, out=out or _folder(pending_name(job))))
     except UnfinishedRunError as error:
         if error.run.cells:
             _show_run(error.run)
         raise
 
 
-def _new_folder() -> Path:
+def _folder(pending: str) -> Path:
+    """A new one, unless the same command left answers in one that only an unfinished run may reuse."""
+    if unfinished := sorted(Path("runs").glob(f"[0-9]*-[0-9]*/{pending}")):
+        note(f"Going on with the unfinished run in {unfinished[-1].parent}.")
+        return unfinished[-1].parent
     stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
     names = (Path("runs", f"{stamp}-{number}" if number > 1 else stamp) for number in count(1))
     return next(name for name in names if not name.exists())

@@ -15,21 +15,26 @@ def data() -> None:
 
 @data.command("show")
 @click.argument("spec", metavar="[DATA]", default="sample")
-def show_data(spec: str) -> None:
-    """Check every row, and summarise the data set."""
+@click.option("-m", "--model", "models", multiple=True, metavar="MODEL", help="Say how many passages it would cut.")
+def show_data(spec: str, models: tuple[str, ...]) -> None:
+    """Check every row, and summarise the data set and its passages' lengths."""
     from rich.text import Text
 
-    from robustqa.data.summary import summarise
+    from robustqa.data.summary import histogram, summarise
     from robustqa.evaluation.job import load_dataset
+    from robustqa.evaluation.lengths import describe_cuts
     from robustqa.reporting.diffs import diff_items
-    from robustqa.reporting.terminal import hanging, show_diff
+    from robustqa.reporting.terminal import bars, hanging, show_diff
 
     dataset = load_dataset(spec)
+    cuts = [describe_cuts(model, dataset.items) for model in models]
     facts = hanging((Text(name, "dim"), Text(one_line(fact))) for name, fact in summarise(dataset.items).items())
+    show([Text(one_line(dataset.name), "bold"), facts, Text()])
+    if lengths := [len(item.passage.split()) for item in dataset.items if item.passage]:
+        show([Text("items by words in the passage", "dim"), bars(histogram(lengths)), Text()])
+    show(Text(one_line(sentence) + "\n") for sentences in cuts for sentence in sentences)
     first = dataset.items[0]
-    show(
-        [Text(one_line(dataset.name), "bold"), facts, Text(), *show_diff(f"item {first.id}", diff_items(first, first))]
-    )
+    show(show_diff(f"item {first.id}", diff_items(first, first)))
 
 
 @data.command()

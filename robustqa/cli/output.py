@@ -19,6 +19,7 @@ output_option = click.option(
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
     help="The file to write; - for standard output.",
 )
+device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, mps, cuda or cuda:N.")
 
 
 def show(parts: Iterable["RenderableType"]) -> None:

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import count
 from statistics import mean, median
 
 from robustqa.item import BLANK, Item
 
 
-def _spread(values: Iterable[int]) -> str:
+def spread(values: Iterable[int]) -> str:
     ordered = sorted(values)
     return (
         str(ordered[0]) if ordered[0] == ordered[-1] else f"{ordered[0]} to {ordered[-1]}, median {median(ordered):g}"
@@ -29,13 +30,23 @@ def summarise(items: Sequence[Item]) -> dict[str, str]:
         "with a passage": f"{len(passages):,}" + (f" ({len(set(passages)):,} distinct)" if passages else ""),
         "with a blank": f"{sum(BLANK in item.question for item in items):,}",
         f"with __, which is not {BLANK}": str(underscored(items) or ""),
-        "options": _spread(len(item.options) for item in items),
+        "options": spread(len(item.options) for item in items),
         "chance accuracy": f"{mean(1 / len(item.options) for item in items):.1%}",
-        "answers by place": ", ".join(f"{place}: {count:,}" for place, count in sorted(answers.items())),
-        "words in a question": _spread(len(item.question.split()) for item in items),
-        "words in a passage": _spread(len(passage.split()) for passage in passages) if passages else "",
+        "answers by place": ", ".join(f"{place}: {total:,}" for place, total in sorted(answers.items())),
+        "words in a question": spread(len(item.question.split()) for item in items),
+        "words in a passage": spread(len(passage.split()) for passage in passages) if passages else "",
         "repeat an option": f"{sum(len(set(item.options)) < len(item.options) for item in items):,}",
         "repeat an item": f"{len(items) - len({item.content_hash for item in items}):,}",
         "meta columns": ", ".join(dict.fromkeys(key for item in items for key in item.meta)),
     }
     return {fact: value for fact, value in facts.items() if value}
+
+
+def histogram(lengths: Sequence[int]) -> dict[str, int]:
+    """Counts in about ten bins of a round width. The longest hundredth shares the last, so that it sets no scale."""
+    top = sorted(lengths)[(len(lengths) - 1) * 99 // 100]
+    width = next(step * 10**power for power in count() for step in (1, 2, 5) if step * 10**power * 12 > top)
+    last = top // width
+    counts = Counter(min(length // width, last + 1) for length in lengths)
+    bins = {f"{place * width}-{(place + 1) * width - 1}": counts[place] for place in range(min(counts), last + 1)}
+    return bins | ({f"{(last + 1) * width}+": counts[last + 1]} if counts[last + 1] else {})

@@ -21,6 +21,8 @@ from robustqa.item import Item
 from robustqa.models import MODELS
 from robustqa.models.base import Model
 from robustqa.models.function import FunctionModel, ScoreFunction
+from robustqa.registry import locate
+from robustqa.spec import parse_spec
 from robustqa.storage import read_toml
 
 logger = logging.getLogger(__name__)
@@ -37,7 +39,15 @@ class SuiteModel(BaseModel, extra="forbid"):
     spec: str
     name: str | None = None
     data: str | list[str] | None = None
-    train: Any = None  # reserved
+    train: dict[str, Any] | None = None  # read by the train command
+
+    def folder(self, base: Path) -> Path:
+        """Where a model that the suite trains is kept."""
+        spec = parse_spec(self.spec)
+        path = spec.target if spec.name in MODELS.classes else ":".join(filter(None, [spec.name, spec.target]))
+        if not path:
+            raise SpecError(f"{self.spec} has a train table, but names no folder to train into")
+        return locate(path, base)
 
 
 class Suite(BaseModel, extra="forbid"):
@@ -100,7 +110,7 @@ def _listed(value: Any) -> list[Any]:
     return [value] if is_one else list(value)
 
 
-def _datasets(data: Any, base: Path) -> list[Dataset]:
+def load_datasets(data: Any, base: Path) -> list[Dataset]:
     if isinstance(data, Mapping):
         return [replace(load_dataset(one, base), name=name) for name, one in data.items()]
     listed = _listed(data)
@@ -149,6 +159,9 @@ def build_job(
 
     wanted: list[tuple[Model, Any]]
     if models is None and file.models:
+        for folder in (entry.folder(base) for entry in file.models if entry.train is not None):
+            if not folder.exists():
+                raise SpecError(f"{folder} is not trained yet; run: robustqa train {suite}")
         wanted = [(_model(entry.spec, entry.name, base), entry.data) for entry in file.models]
     elif isinstance(models, Mapping):
         wanted = [(_model(model, name, here), None) for name, model in models.items()]
@@ -159,10 +172,10 @@ def build_job(
     _refuse_repeats((model.label for model, _ in wanted), "model")
 
     if data is not None:
-        shared, wanted = _datasets(data, here), [(model, None) for model, _ in wanted]
+        shared, wanted = load_datasets(data, here), [(model, None) for model, _ in wanted]
     else:
-        shared = [] if all(own for _, own in wanted) else _datasets(file.data, base)
-    entries = [Entry(model, _datasets(own, base) if own else shared) for model, own in wanted]
+        shared = [] if all(own for _, own in wanted) else load_datasets(file.data, base)
+    entries = [Entry(model, load_datasets(own, base) if own else shared) for model, own in wanted]
     for entry in entries:
         _refuse_repeats((dataset.name for dataset in entry.datasets), "data set")
     distinct = {(dataset.name, dataset.spec) for entry in entries for dataset in entry.datasets}

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from robustqa.attacks import CLEAN
 from robustqa.attacks.recipe import Attacked
 from robustqa.evaluation import statistics
+from robustqa.evaluation.confidence import analyse
 from robustqa.evaluation.credit import credit, encode_credits, share_of_top
 from robustqa.evaluation.planning import Trial, Work
 from robustqa.evaluation.results import Cell, Contrast, WorstCase
 from robustqa.evaluation.run import Line
 from robustqa.item import Item
-from robustqa.models.base import Scorer, Scores
+from robustqa.models.base import Scorer, Scores, values_of
 
 
 def clusters_of(items: Sequence[Item]) -> list[int]:
@@ -33,9 +34,9 @@ class Outcome:
     item: Item
     scores: Scores
 
-    @property
+    @cached_property
     def values(self) -> list[float] | None:
-        return None if self.scores is None else [score.value for score in self.scores]
+        return values_of(self.scores)
 
     @cached_property
     def credit(self) -> Fraction | None:
@@ -46,6 +47,7 @@ class Measurement:
     def __init__(self, model: str, trial: Trial, scorer: Scorer, works: Sequence[Work]) -> None:
         self._names: dict[str, Any] = {"dataset": trial.dataset.name, "model": model}
         self._trial, self._ignores_order = trial, all(part.independent for part in scorer.parts)
+        self._scale = scorer.scale
         versions = {CLEAN: [trial.clean]} | {attacked.recipe.spec: attacked.draws for attacked in trial.attacked}
         self._outcomes = {
             attack: [
@@ -90,7 +92,7 @@ class Measurement:
             edits = [version for version in versions if version.item.content_hash != clean.item.content_hash]
             changed += bool(edits)
             unseen += bool(edits) and all(self._as_read(edit) == self._as_read(clean) for edit in edits)
-            unanswered += any(version.scores is None for version in versions)
+            unanswered += any(version.values is None for version in versions)
             cut += any(score.cut for version in versions for score in version.scores or ())
             if attacked and not edits:
                 left_alone[(versions[0].item.attack or {}).get("reason", "the edit changed nothing")] += 1
@@ -116,6 +118,7 @@ class Measurement:
             cut=cut,
             left_alone=dict(sorted(left_alone.items(), key=lambda entry: (-entry[1], entry[0]))),
             planted_chosen=fmean(planted) if planted else None,
+            confidence=analyse([(one.item, one.scores) for draw in draws for one in draw], self._scale),
             credit=[encode_credits(outcome.credit for outcome in draw) for draw in draws],
             **figures,
         )
@@ -146,4 +149,6 @@ class Measurement:
                     line |= {"options": list(item.options), "answer": item.answer, "scores": outcome.values}
                     if outcome.scores and outcome.scores[0].logit is not None:
                         line["logits"] = [score.logit for score in outcome.scores]
+                    if outcome.scores and outcome.scores[0].response is not None:
+                        line["response"] = outcome.scores[0].response
                     yield line

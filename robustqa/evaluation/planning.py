@@ -3,7 +3,7 @@
 import logging
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -76,7 +76,7 @@ class Work:
             for unit, key in self._keys.items()
             if key in stored
         }
-        if self._scores and not scorer.fingerprint and not self._still_gives_stored_scores():
+        if self._scores and not scorer.fingerprint and scorer.repeatable and not self._still_gives_stored_scores():
             logger.warning("the model's scores differ from those of the unfinished run, so it starts afresh")
             self._scores = {}
         merged = (self._merge([unit for unit in group if unit not in self._scores]) for group in groups)
@@ -117,6 +117,7 @@ class Work:
         try:
             yield
         except QueryError as error:
+            self._store(error.done)
             raise ModelError(f"item {self._ids[error.query[:2]]}: {error}") from error
 
     def run(self, description: str) -> None:
@@ -124,10 +125,12 @@ class Work:
         # Long inputs cost more, so progress counts characters to get the time left right.
         with tracking(description, sum(map(_characters, self._groups))) as advance:
             for batch in self.batches():
-                fresh = self._score(batch)
-                self.cache.put({self._keys[unit]: scores for unit, scores in fresh.items()})
-                self._scores |= fresh
+                self._store(self._score(batch))
                 advance(_characters(batch))
+
+    def _store(self, fresh: Mapping[Query, Scores]) -> None:
+        self.cache.put({self._keys[unit]: scores for unit, scores in fresh.items()})
+        self._scores |= fresh
 
     def _score(self, batch: Sequence[Query]) -> dict[Query, Scores]:
         fresh: dict[Query, Scores] = {}

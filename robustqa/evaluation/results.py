@@ -1,11 +1,11 @@
 """The layout of results.json. It holds no benchmark text, so it can be committed as a baseline."""
 
-import json
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from robustqa.evaluation.credit import CREDIT_PATTERN
+from robustqa.storage import readable_json
 
 Interval = tuple[float, float]
 
@@ -35,6 +35,18 @@ class ModelRecord(Record, frozen=True):
     dtype: str | None
 
 
+class Confidence(Record, frozen=True):
+    """The groups are shares of the answers given, and add up to 1."""
+
+    correct_confident: float
+    correct_confused: float
+    wrong_confident: float
+    wrong_confused: float
+    by_logits: float  # the share that the rule on raw logits judged
+    mean_probability: float  # of the chosen option
+    calibration_error: float
+
+
 class Cell(Record, frozen=True):
     """One model on one data set under one attack. Accuracies and drops are fractions; a positive drop is a loss."""
 
@@ -59,6 +71,7 @@ class Cell(Record, frozen=True):
     lost: float | None = None
     gained: float | None = None
     planted_chosen: float | None = None
+    confidence: Confidence | None = None
     credit: list[Annotated[str, Field(pattern=CREDIT_PATTERN)]] = Field(repr=False)
 
 
@@ -99,15 +112,4 @@ class Results(Record, frozen=True):
     datasets: list[DatasetRecord]
 
     def to_json(self) -> str:
-        return _indented(self.model_dump(mode="json"), "")
-
-
-def _indented(value: Any, margin: str) -> str:
-    """Indented JSON with lists of plain values on one line, so that a baseline stays short and diffs well."""
-    inner = margin + "  "
-    if isinstance(value, dict) and value:
-        lines = [f"{inner}{json.dumps(key)}: {_indented(entry, inner)}" for key, entry in value.items()]
-        return "{\n" + ",\n".join(lines) + f"\n{margin}}}"
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return "[\n" + ",\n".join(inner + _indented(entry, inner) for entry in value) + f"\n{margin}]"
-    return json.dumps(value)
+        return readable_json(self.model_dump(mode="json"))

@@ -7,11 +7,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from robustqa.errors import DataError, SpecError, explain
+from robustqa.errors import DataError, SpecError
 from robustqa.evaluation.results import Cell, Results
-from robustqa.storage import check_format, read_text, replacing, write_lines
+from robustqa.storage import read_json, read_text, replacing, write_lines
 
 RESULTS, PREDICTIONS, ITEMS = "results.json", "predictions.jsonl", "items.jsonl"
 RUN_FILES = (RESULTS, PREDICTIONS, ITEMS)
@@ -70,7 +68,7 @@ class Run:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Writes every file in full before any replaces an earlier one, and results.json last."""
-        if not self.predictions:
+        if self.cells and not self.predictions:
             raise DataError(f"a run that was read from {RESULTS} alone cannot be saved; open its folder")
         with ExitStack() as stack:
             write_lines(stack.enter_context(replacing(Path(folder, RESULTS))), [self.results.to_json()])
@@ -84,14 +82,5 @@ def load_run(path: str | PathLike[str]) -> Run:
     """Opens a run's folder, or its results.json alone."""
     path = Path(path).expanduser()
     file = path / RESULTS if path.is_dir() else path
-    try:
-        table = json.loads(read_text(file))
-    except ValueError:
-        table = None
-    if not isinstance(table, dict) or "cells" not in table:
-        raise DataError(f"{file} is not the {RESULTS} of a robustqa run, or is damaged")
-    check_format(table.get("format"), file)
-    try:
-        return Run(Results.model_validate(table), path if path.is_dir() else None)
-    except ValidationError as error:
-        raise DataError(f"{file} is damaged: {explain(error)}") from None
+    results = read_json(file, Results, known_by="cells", noun=f"the {RESULTS} of a robustqa run")
+    return Run(results, path if path.is_dir() else None)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robustqa.cache import Cache
+from robustqa.data.leaks import find_leaks
 from robustqa.errors import DataError, ModelError
 from robustqa.evaluation.job import Entry, Job
 from robustqa.evaluation.measuring import Measurement
@@ -20,7 +21,6 @@ from robustqa.storage import cache_folder, protect_inputs
 
 logger = logging.getLogger(__name__)
 
-PENDING = "pending.sqlite"  # scores of models with no fingerprint, kept only until the run is finished
 UNFINISHED = "unfinished"  # where a failed run goes when its folder holds a finished one
 
 
@@ -32,18 +32,27 @@ class UnfinishedRunError(ModelError):
         self.run = run
 
 
+def pending_name(job: Job) -> str:
+    """The file in a run's folder for scores of models with no fingerprint, kept only until the run is finished."""
+    return f"pending-{job.identity[:12]}.sqlite"
+
+
 @contextmanager
 def _work(job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bool, out: Path | None) -> Iterator[Work]:
     path: Path | None
     if scorer.fingerprint:
         path, namespace = cache_folder() / "scores-v1.sqlite", scorer.fingerprint
     else:
-        path, namespace = out and out / PENDING, digest(job.identity, entry.model.label, scorer.resume_key)
+        path, namespace = out and out / pending_name(job), digest(job.identity, entry.model.label, scorer.resume_key)
     with Cache(path if use_cache else None) as cache:
         yield Work(scorer, trial, cache, namespace)
 
 
 def _measure(job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bool, out: Path | None) -> Measurement:
+    leaked, shared = find_leaks(trial.clean, entry.model.studied())
+    if leaked:
+        message = "%s was trained on, or is shown, text of %d of the %d items of %s (%s)"
+        logger.warning(message, entry.model.label, len(leaked), len(trial.clean), trial.dataset.name, shared)
     works = []
     for part in scorer.parts:
         with _work(job, entry, part, trial, use_cache=use_cache, out=out) as work:
@@ -91,12 +100,12 @@ def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None) ->
             errors[label] = error
 
     run = assemble(job, trials, models, measurements, {label: str(error) for label, error in errors.items()})
-    if out is not None and measurements:
+    if out is not None and (measurements or (out / pending_name(job)).exists()):
         run.save(out / UNFINISHED if errors and holds_finished_run else out)
     if errors:
         raise UnfinishedRunError(run) from next(iter(errors.values()))
     if out is not None:
-        (out / PENDING).unlink(missing_ok=True)
+        (out / pending_name(job)).unlink(missing_ok=True)
     return run
 
 

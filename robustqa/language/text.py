@@ -34,6 +34,10 @@ def split_sentences(text: str) -> list[list[Token]]:
     return [tokens for tokens in sentences if tokens]
 
 
+def split_words(text: str) -> list[str]:
+    return [token.text for token in _pipeline().tokenizer(text) if not token.is_space]
+
+
 def as_tokens(text: str) -> list[Token]:
     """Tokens for a text whose words are already separated by spaces."""
     return [Token(match[0], *match.span()) for match in re.finditer(r"\S+", text)]

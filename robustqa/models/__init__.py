@@ -5,6 +5,7 @@ from pathlib import Path
 
 from robustqa.errors import SpecError
 from robustqa.models.base import Model
+from robustqa.models.trained import read_record
 from robustqa.registry import Registry
 
 _KIND_BY_ARCHITECTURE = {
@@ -12,18 +13,29 @@ _KIND_BY_ARCHITECTURE = {
     "ForMaskedLM": "mlm",
     "ForCausalLM": "causal",
     "LMHeadModel": "causal",
+    "ForConditionalGeneration": "seq2seq",
 }
+_KIND_BY_ADAPTER_TASK = {"CAUSAL_LM": "causal", "SEQ_2_SEQ_LM": "seq2seq"}
+
+
+def _setting(file: Path, key: str) -> str:
+    try:
+        value = json.loads(file.read_bytes())[key]
+        return str(value[0] if isinstance(value, list) else value)
+    except (OSError, ValueError, LookupError, TypeError):
+        return ""
 
 
 def _kind_of_checkpoint(folder: Path) -> str:
-    try:
-        architecture = json.loads((folder / "config.json").read_bytes())["architectures"][0]
-    except (OSError, ValueError, LookupError, TypeError):
-        architecture = ""
+    if record := read_record(folder):
+        return record.kind
+    if kind := _KIND_BY_ADAPTER_TASK.get(_setting(folder / "adapter_config.json", "task_type")):
+        return kind
+    architecture = _setting(folder / "config.json", "architectures")
     for ending, kind in _KIND_BY_ARCHITECTURE.items():
         if architecture.endswith(ending):
             return kind
-    raise SpecError(f"cannot tell what kind of model {folder} is; put mlm:, causal: or mcq: before it")
+    raise SpecError(f"cannot tell what kind of model {folder} is; put a kind such as mlm: or causal: before it")
 
 
 MODELS: Registry[Model] = Registry(
@@ -32,6 +44,11 @@ MODELS: Registry[Model] = Registry(
         "mlm": "robustqa.models.kinds:MaskedLM",
         "causal": "robustqa.models.kinds:CausalLM",
         "mcq": "robustqa.models.kinds:MultipleChoice",
+        "seq2seq": "robustqa.models.kinds:Seq2Seq",
+        "api": "robustqa.models.endpoint:Endpoint",
+        "ga-reader": "robustqa.models.recurrent:GatedAttention",
+        "binary-attention": "robustqa.models.recurrent:BinaryAttention",
+        "cosine-decoder": "robustqa.models.recurrent:CosineDecoder",
         "ensemble": "robustqa.models.ensemble:Ensemble",
         "random": "robustqa.models.baselines:RandomGuess",
         "longest": "robustqa.models.baselines:Longest",

@@ -1,10 +1,11 @@
 """What a scorer is asked, and what it answers."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from robustqa.errors import ModelError
 from robustqa.item import Item
@@ -28,17 +29,37 @@ class Score(NamedTuple):
     logit: float | None = None
     seen: str | None = None  # a digest of what the model read, if that can differ from what it was asked
     cut: bool = False  # whether the passage was shortened to fit
+    pieces: int = 1  # how many tokens the logit is the mean of
+    response: str | None = None  # on a query's first score, the text that the model wrote
 
 
 Scores = Sequence[Score] | None  # None if the model gave no answer
 
+# What a scorer's values are: log-odds, probabilities, shares of a written choice, or only a ranking.
+Scale = Literal["log", "probability", "vote", "rank"]
+
+
+def values_of(scores: Scores) -> list[float] | None:
+    """None for no answer, which a response that names no option is too."""
+    if not scores or (scores[0].response is not None and not any(score.value for score in scores)):
+        return None
+    return [score.value for score in scores]
+
+
+def probabilities(values: Sequence[float], scale: Scale) -> list[float]:
+    if scale in ("probability", "vote"):
+        return list(values)
+    best = max(values)
+    odds = [math.exp(value - best) for value in values]
+    return [one / math.fsum(odds) for one in odds]
+
 
 class QueryError(ModelError):
-    """One query cannot be scored. The run adds the id of its item."""
+    """One query cannot be scored. The run adds the id of its item, and stores the replies that are `done`."""
 
-    def __init__(self, query: Query, cause: str) -> None:
+    def __init__(self, query: Query, cause: str, done: Mapping[Query, Scores] | None = None) -> None:
         super().__init__(cause)
-        self.query = query
+        self.query, self.done = query, done or {}
 
 
 @dataclass(frozen=True)
@@ -51,6 +72,8 @@ class Scorer(ABC):
     """Cheap to make: a model's weights are loaded when the first uncached query needs them."""
 
     independent = False  # whether it judges each option without its rivals
+    repeatable = True  # whether an unchanged model always gives the same reply
+    scale: Scale = "rank"
     fingerprint: str | None = None  # covers all that the scores depend on; with none, no other run reuses them
     revision: str | None = None
     device: str | None = None
@@ -65,6 +88,10 @@ class Scorer(ABC):
         return [repr(tuple(query))]
 
     def count_tokens(self, queries: Sequence[Query]) -> int | None:
+        return None
+
+    def measure_passage(self, query: Query) -> tuple[int, bool] | None:
+        """The passage's tokens, and whether they are too many to be read whole. None if there is no limit."""
         return None
 
     @property
@@ -89,6 +116,10 @@ class Model(Labelled):
 
     @abstractmethod
     def scorer(self, runtime: Runtime) -> Scorer: ...
+
+    def studied(self) -> frozenset[str]:
+        """The leak marks of the items that it was trained on, or is shown."""
+        return frozenset()
 
     def files(self) -> list[Path]:
         return []

@@ -1,14 +1,17 @@
 """Pins a hub model or a folder to its exact weights, without loading them."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from robustqa.errors import ModelError, RobustQAError, first_line
 from robustqa.hashing import digest, file_sha256
+from robustqa.registry import is_path, locate
 
-_MODEL_FILES = ("*.json", "*.safetensors", "pytorch_model*.bin", "*.model", "*.txt", "*.codes", "*.tiktoken")
+CONFIG, ADAPTER_CONFIG, TOKENIZER_CONFIG = "config.json", "adapter_config.json", "tokenizer_config.json"
+_MODEL_FILES = ("*.json", "*.safetensors", "*_model*.bin", "*.model", "*.txt", "*.codes", "*.tiktoken", "*.jinja")
 
 
 @dataclass(frozen=True)
@@ -16,32 +19,79 @@ class Checkpoint:
     source: str
     commit: str | None  # None for a folder
     identity: str
+    adapter: "Checkpoint | None" = None
+    adapter_has_tokenizer: bool = False
+
+    @property
+    def tokenizer(self) -> "Checkpoint":
+        return self.adapter if self.adapter and self.adapter_has_tokenizer else self
 
 
-def pin_folder(folder: Path) -> Checkpoint:
-    if not (folder / "config.json").is_file():
-        raise ModelError(f"{folder} is not a transformers checkpoint: it has no config.json")
+def pin(target: str, revision: str | None = None, base: Path = Path()) -> Checkpoint:
+    if not is_path(target, base):
+        return _pin_hub_model(target, revision)
+    folder = locate(target, base)
+    if revision:
+        raise ModelError(f"{folder} is a folder, and only hub models have a revision")
+    checkpoint = Checkpoint(str(folder), None, folder_identity(folder))
+    if (folder / ADAPTER_CONFIG).is_file():
+        return _on_its_base(checkpoint, folder / ADAPTER_CONFIG, (folder / TOKENIZER_CONFIG).is_file())
+    if not (folder / CONFIG).is_file():
+        raise ModelError(f"{folder} is not a transformers checkpoint: it has no {CONFIG}")
+    return checkpoint
+
+
+def folder_identity(folder: Path) -> str:
     files = sorted({path for pattern in _MODEL_FILES for path in folder.glob(pattern) if path.is_file()})
-    return Checkpoint(str(folder), None, digest([(path.name, file_sha256(path)) for path in files]))
+    return digest([(path.name, file_sha256(path)) for path in files])
 
 
-def pin_hub_model(name: str, revision: str | None) -> Checkpoint:
+def _on_its_base(adapter: Checkpoint, config: Path, has_tokenizer: bool) -> Checkpoint:
+    try:
+        settings = json.loads(config.read_bytes())
+        name = settings["base_model_name_or_path"]
+    except (ValueError, LookupError, TypeError):
+        name = None
+    if not isinstance(name, str) or not name:
+        raise ModelError(f"{config} does not name its base model in base_model_name_or_path")
+    if Path(name, ADAPTER_CONFIG).is_file():
+        raise ModelError(f"the base of the adapter {adapter.source} is itself an adapter, {name}; merge that first")
+    try:
+        base = pin(name, None if is_path(name, Path()) else settings.get("revision"))
+    except ModelError as error:
+        raise ModelError(f"cannot find the base model of the adapter {adapter.source}: {error}") from error
+    identity = f"{base.identity}+{adapter.identity}"
+    return replace(base, identity=identity, adapter=adapter, adapter_has_tokenizer=has_tokenizer)
+
+
+def _hub_file(name: str, file: str, revision: str | None) -> Path | None:
+    """None if the model has no such file, or if it is not downloaded and the hub is out of reach."""
     from huggingface_hub import errors, hf_hub_download
 
     try:
-        commit = Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
+        return Path(hf_hub_download(name, file, revision=revision))
     except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
         raise ModelError(f"{name} is neither a folder nor a hub model that you have access to") from error
-    except errors.LocalEntryNotFoundError as error:
-        raise ModelError(f"{name} is not a folder, is not downloaded, and cannot be fetched from the hub") from error
+    except errors.EntryNotFoundError:
+        return None
     except Exception as error:
         raise ModelError(f"{name} is not a folder, and the hub answered: {first_line(error)}") from error
-    return Checkpoint(name, commit, commit)
+
+
+def _pin_hub_model(name: str, revision: str | None) -> Checkpoint:
+    config = _hub_file(name, CONFIG, revision) or _hub_file(name, ADAPTER_CONFIG, revision)
+    if config is None:
+        raise ModelError(f"{name} is not a folder, is not downloaded, and cannot be fetched from the hub")
+    commit = config.parent.name
+    checkpoint = Checkpoint(name, commit, commit)
+    if config.name == ADAPTER_CONFIG:
+        return _on_its_base(checkpoint, config, _hub_file(name, TOKENIZER_CONFIG, commit) is not None)
+    return checkpoint
 
 
 @contextmanager
-def loading(name: str) -> Iterator[None]:
-    """Silences transformers' load reports, which we check ourselves, and turns its errors into ours."""
+def quiet() -> Iterator[None]:
+    """Silences transformers' bars and load reports, which we check ourselves."""
     from transformers.utils import logging
 
     verbosity = logging.get_verbosity()
@@ -49,10 +99,17 @@ def loading(name: str) -> Iterator[None]:
     hook = logging.set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **{**options, "disable": True}))
     try:
         yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    try:
+        with quiet():
+            yield
     except RobustQAError:
         raise
     except Exception as error:
         raise ModelError(f"cannot load {name}: {first_line(error)}") from error
-    finally:
-        logging.set_verbosity(verbosity)
-        logging.set_tqdm_hook(hook)

@@ -1,9 +1,11 @@
 """What the transformer scorers share: loading, batching, and reading each distinct input once."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import torch
 import transformers
@@ -12,10 +14,11 @@ from torch.nn.utils.rnn import pad_sequence
 
 from robustqa.batching import batches_by_length
 from robustqa.errors import ModelError, first_line
+from robustqa.models.adapters import merge_adapter
 from robustqa.models.base import Query, QueryError, Runtime, Scores
 from robustqa.models.checkpoint import Checkpoint, loading
-from robustqa.models.kinds import Transformer
 from robustqa.models.tokens import Encoded, Tokens, TooLongError
+from robustqa.models.transformer import Transformer
 
 NO_LIMIT = 10**9
 
@@ -23,18 +26,28 @@ Plan = TypeVar("Plan")
 Row = TypeVar("Row")
 
 
+@contextmanager
+def running() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, IndexError, ValueError) as error:
+        raise ModelError(f"the model failed: {first_line(error)}") from error
+
+
 class Engine(ABC, Generic[Plan]):
     """Turns each option into a plan (its exact input), and plans into scores."""
 
-    auto_class: ClassVar[str]
-    head: ClassVar[str]
+    auto_class: str
+    head: str
 
     def __init__(self, settings: Transformer, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self.name, self.checkpoint, self.runtime = settings.target, checkpoint, runtime
         self._source: dict[str, Any] = {"revision": checkpoint.commit, "trust_remote_code": False}
         with loading(self.name):
             self.config = transformers.AutoConfig.from_pretrained(checkpoint.source, **self._source)
-            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(checkpoint.source, **self._source)
+            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+                checkpoint.tokenizer.source, revision=checkpoint.tokenizer.commit, trust_remote_code=False
+            )
         # Given no vocabulary file, transformers builds a tokenizer that knows only its special tokens.
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids) + 1:
             raise ModelError(f"{self.name} has no tokenizer files; save the tokenizer beside the model")
@@ -43,9 +56,14 @@ class Engine(ABC, Generic[Plan]):
         if settings.max_length and settings.max_length > limit:
             raise ModelError(f"max_length is {settings.max_length}, but {self.name} reads at most {limit} tokens")
         self.max_length = settings.max_length or limit
+        self.tokens_per_batch = 1024 if runtime.device == "cpu" else 8192
 
     @abstractmethod
-    def plan(self, query: Query, option: str) -> Plan: ...
+    def plan(self, query: Query, place: int) -> Plan: ...
+
+    @abstractmethod
+    def size(self, plan: Plan) -> int:
+        """How much of `max_length` the plan takes."""
 
     @abstractmethod
     def score(self, queries: Sequence[Query]) -> list[Scores]: ...
@@ -56,11 +74,15 @@ class Engine(ABC, Generic[Plan]):
     @abstractmethod
     def count_tokens(self, queries: Sequence[Query]) -> int: ...
 
+    def places(self, query: Query) -> range:
+        """The options that need a plan of their own."""
+        return range(len(query.options))
+
     def plans(self, queries: Iterable[Query]) -> list[list[Plan]]:
         plans = []
         for query in queries:
             try:
-                plans.append([self.plan(query, option) for option in query.options])
+                plans.append([self.plan(query, place) for place in self.places(query)])
             except (TooLongError, ModelError) as error:
                 raise QueryError(query, str(error)) from None
         return plans
@@ -73,6 +95,10 @@ class Engine(ABC, Generic[Plan]):
 
     @cached_property
     def model(self) -> Any:
+        return self.load()
+
+    def load(self, *, new_head: bool = False) -> Any:
+        """With `new_head`, the layers above the encoder may start untrained."""
         with loading(self.name):
             model, report = getattr(transformers, self.auto_class).from_pretrained(
                 self.checkpoint.source,
@@ -81,19 +107,25 @@ class Engine(ABC, Generic[Plan]):
                 ignore_mismatched_sizes=True,
                 **self._source,
             )
-            if untrained := sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}):
+            untrained = sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
+            if self.checkpoint.adapter:
+                model, untrained = merge_adapter(model, self.checkpoint.adapter, untrained)
+            if new_head:
+                untrained = [key for key in untrained if not re.search("classifier|pooler|summary", key)]
+            if untrained:
                 raise ModelError(
                     f"{self.name} has no trained {self.head} head ({', '.join(untrained[:2])} would be random), "
                     "so its accuracy would be chance; fine-tune it, or score it as another kind of model"
                 )
-            self.inspect(model)
+            if not new_head:
+                self.inspect(model)
             return model.to(self.runtime.device).eval()
 
     def inspect(self, model: Any) -> None:
         """A kind's own checks of the loaded model."""
 
     def batches(self, rows: Iterable[Row], length: Any) -> Iterator[list[Row]]:
-        return batches_by_length(rows, length, 1024 if self.runtime.device == "cpu" else 8192)
+        return batches_by_length(rows, length, self.tokens_per_batch)
 
     def padded(self, rows: Iterable[Sequence[int]], filler: int = 0) -> Tensor:
         tensors = [torch.tensor(row) for row in rows]
@@ -108,15 +140,12 @@ class Engine(ABC, Generic[Plan]):
             inputs["token_type_ids"] = self.padded(row.segments for row in batch)
         return inputs
 
-    @torch.inference_mode()
     def logits(self, inputs: dict[str, Any]) -> Tensor:
-        try:
+        with running():
             logits: Tensor = self.model(**inputs).logits
-        except (RuntimeError, IndexError, ValueError) as error:
-            raise ModelError(f"the model failed: {first_line(error)}") from error
         return logits.float()
 
-    def token_scores(self, inputs: dict[str, Any], wanted: Sequence[tuple[int, int, int]]) -> list[tuple[float, float]]:
+    def token_scores(self, inputs: dict[str, Any], wanted: Sequence[tuple[int, int, int]]) -> Tensor:
         """The log-probability and logit of each (row, position, token), projecting only those positions."""
         places = {place: number for number, place in enumerate(dict.fromkeys(entry[:2] for entry in wanted))}
         rows, positions = map(list, zip(*places, strict=True))
@@ -132,4 +161,4 @@ class Engine(ABC, Generic[Plan]):
         logits = logits[0] if narrowed else logits[rows, positions]
         numbers = [places[entry[:2]] for entry in wanted]
         chosen = logits[numbers, [token for *_, token in wanted]]
-        return list(zip((chosen - logits.logsumexp(1)[numbers]).tolist(), chosen.tolist(), strict=True))
+        return torch.stack([chosen - logits.logsumexp(1)[numbers], chosen], 1)

@@ -13,7 +13,7 @@ from pydantic import Field
 from robustqa.errors import SpecError
 from robustqa.hashing import digest
 from robustqa.models import MODELS
-from robustqa.models.base import Model, Query, Runtime, Score, Scorer, Scores
+from robustqa.models.base import Model, Query, Runtime, Score, Scorer, Scores, probabilities, values_of
 from robustqa.models.kinds import CausalLM, MaskedLM
 from robustqa.spec import Spec, parse_spec, split_nested
 
@@ -57,17 +57,14 @@ class Ensemble(Model):
     def as_spec(self) -> Spec:
         return Spec(self.keyword, "".join(f"[{member}]" for member in self.members))
 
+    def studied(self) -> frozenset[str]:
+        return frozenset().union(*(member.model.studied() for member in self.members))
+
     def files(self) -> list[Path]:
         return [file for member in self.members for file in member.model.files()]
 
     def scorer(self, runtime: Runtime) -> Scorer:
         return EnsembleScorer(self.members, runtime)
-
-
-def _probabilities(scores: Sequence[Score]) -> list[float]:
-    best = max(score.value for score in scores)
-    odds = [math.exp(score.value - best) for score in scores]
-    return [one / math.fsum(odds) for one in odds]
 
 
 class EnsembleScorer(Scorer):
@@ -76,8 +73,13 @@ class EnsembleScorer(Scorer):
         self._parts = [model.scorer(runtime) for model in models]
         self._weights = [member.weight for member in members]
         self._averages_logits = all(isinstance(model, MaskedLM) for model in models)
-        norms = {model.norm if isinstance(model, CausalLM) else None for model in models}
-        self._same_scale = len(norms) == 1 and None not in norms
+        methods = {(model.style, model.norm) if isinstance(model, CausalLM) else None for model in models}
+        self._same_scale = len(methods) == 1 and None not in methods
+        scales = {part.scale for part in self._parts}
+        if self._averages_logits or self._same_scale:
+            self.scale = self._parts[0].scale
+        elif scales == {"log"}:
+            self.scale = "probability"
 
         fingerprints = [part.fingerprint for part in self._parts]
         self.fingerprint = digest(Ensemble.scorer_version, fingerprints, self._weights) if all(fingerprints) else None
@@ -92,22 +94,25 @@ class EnsembleScorer(Scorer):
     def score(self, queries: Sequence[Query]) -> list[Scores]:
         return list(map(self.combine, zip(*(part.score(queries) for part in self._parts), strict=True)))
 
-    def _comparable(self, scores: Sequence[Score]) -> list[float]:
+    def _comparable(self, part: Scorer, scores: Sequence[Score]) -> list[float]:
         if self._averages_logits:
             return [score.logit or 0.0 for score in scores]
-        return [score.value for score in scores] if self._same_scale else _probabilities(scores)
+        values = [score.value for score in scores]
+        return values if self._same_scale else probabilities(values, part.scale)
 
     def combine(self, replies: Sequence[Scores]) -> Scores:
-        answered = [scores for scores in replies if scores is not None]
+        answered = [scores for scores in replies if scores and values_of(scores)]
         if len(answered) < len(replies):
             return None
-        means = [fmean(values, self._weights) for values in zip(*map(self._comparable, answered), strict=True)]
+        comparable = map(self._comparable, self._parts, answered)
+        means = [fmean(values, self._weights) for values in zip(*comparable, strict=True)]
         return [
             Score(
                 mean,
                 mean if self._averages_logits else None,
                 digest([score.seen for score in scores]) if all(score.seen for score in scores) else None,
                 any(score.cut for score in scores),
+                max(score.pieces for score in scores),
             )
             for mean, *scores in zip(means, *answered, strict=True)
         ]

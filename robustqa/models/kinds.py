@@ -1,69 +1,18 @@
-"""The settings of the three kinds of transformer scorer."""
+"""The settings of each kind of transformer scorer."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from robustqa.errors import ModelError
-from robustqa.hashing import digest
-from robustqa.models.base import Model, Query, Runtime, Scorer, Scores
-from robustqa.models.checkpoint import Checkpoint, pin_folder, pin_hub_model
-from robustqa.models.devices import resolve_runtime
+from robustqa.models.base import Runtime, Scale
+from robustqa.models.chat import Asking, check_question_template
+from robustqa.models.checkpoint import Checkpoint
 from robustqa.models.templates import check_template
+from robustqa.models.transformer import Transformer
 
 if TYPE_CHECKING:
     from robustqa.models.engine import Engine
-
-
-class Transformer(Model):
-    target: str = Field(description="a hub model or a folder")
-    revision: str | None = Field(default=None, description="a branch, tag or commit of a hub model")
-    max_length: int | None = Field(
-        None, ge=8, description="the most tokens in one input; the model's limit if not given"
-    )
-
-    @abstractmethod
-    def engine(self, checkpoint: Checkpoint, runtime: Runtime) -> "Engine[Any]": ...
-
-    def files(self) -> list[Path]:
-        return list(self.locate(self.target).glob("*"))
-
-    def scorer(self, runtime: Runtime) -> Scorer:
-        runtime = resolve_runtime(runtime)
-        folder = self.locate(self.target)
-        if not folder.exists():
-            return TransformerScorer(self, pin_hub_model(self.target, self.revision), runtime)
-        if self.revision:
-            raise ModelError(f"{folder} is a folder, and only hub models have a revision")
-        return TransformerScorer(self, pin_folder(folder), runtime)
-
-
-class TransformerScorer(Scorer):
-    independent = True
-
-    def __init__(self, model: Transformer, checkpoint: Checkpoint, runtime: Runtime) -> None:
-        self._model, self._checkpoint, self._runtime = model, checkpoint, runtime
-        self.revision, self.device, self.dtype = checkpoint.identity, runtime.device, runtime.dtype
-        settings = model.model_dump(exclude={"target", "revision", "name"})
-        self.fingerprint = digest(model.keyword, model.scorer_version, checkpoint.identity, settings, runtime.dtype)
-        self.characters_per_batch = 24_000 if runtime.device == "cpu" else 400_000
-
-    @cached_property
-    def _engine(self) -> "Engine[Any]":
-        return self._model.engine(self._checkpoint, self._runtime)
-
-    def score(self, queries: Sequence[Query]) -> list[Scores]:
-        return self._engine.score(queries)
-
-    def show_input(self, query: Query) -> list[str]:
-        return self._engine.show_input(query)
-
-    def count_tokens(self, queries: Sequence[Query]) -> int:
-        return self._engine.count_tokens(queries)
 
 
 class MaskedLM(Transformer):
@@ -76,28 +25,6 @@ class MaskedLM(Transformer):
         from robustqa.models.mlm import MaskedEngine
 
         return MaskedEngine(self, checkpoint, runtime)
-
-
-class CausalLM(Transformer):
-    """A left-to-right language model gives each option's log-likelihood after a prompt."""
-
-    keyword = "causal"
-    norm: Literal["sum", "char", "token", "pmi"] = Field("sum", description="how the log-likelihood is normalised")
-    template: str = Field(r"Question: {question}\nAnswer:", description="the prompt; may hold {passage} and {option}")
-
-    @field_validator("template")
-    @classmethod
-    def _check(cls, template: str) -> str:
-        template = check_template(template, ("passage", "question", "option"), required=("question",))
-        places = [template.find(field) for field in ("{passage}", "{question}", "{option}") if field in template]
-        if places != sorted(places):
-            raise ValueError("the order must be {passage}, {question}, {option}")
-        return template
-
-    def engine(self, checkpoint: Checkpoint, runtime: Runtime) -> "Engine[Any]":
-        from robustqa.models.causal import CausalEngine
-
-        return CausalEngine(self, checkpoint, runtime)
 
 
 class MultipleChoice(Transformer):
@@ -115,3 +42,69 @@ class MultipleChoice(Transformer):
         from robustqa.models.mcq import ChoiceEngine
 
         return ChoiceEngine(self, checkpoint, runtime)
+
+
+class LanguageModel(Asking, Transformer):
+    target: str = Field(description="a hub model, a folder or a LoRA adapter")
+    style: Literal["likelihood", "letters", "generate"] = Field(
+        "likelihood", description="score each option's text, score its letter in a list, or let the model write"
+    )
+    norm: Literal["sum", "char", "token", "pmi"] = Field("sum", description="how the log-likelihood is normalised")
+    chat: Literal["auto", "off"] = Field("auto", description="whether letters and generate use the chat template")
+
+    @model_validator(mode="after")
+    def _check_template(self) -> Self:
+        if self.template is None:
+            return self
+        if self.style != "likelihood":
+            check_question_template(self.template)
+            return self
+        check_template(self.template, ("passage", "question", "option"), required=("question",))
+        places = [self.template.find(field) for field in ("{passage}", "{question}", "{option}")]
+        if (found := [place for place in places if place >= 0]) != sorted(found):
+            raise ValueError("template: the order must be {passage}, {question}, {option}")
+        return self
+
+    @property
+    def independent(self) -> bool:
+        return self.style == "likelihood"
+
+    @property
+    def scale(self) -> Scale:
+        return "vote" if self.style == "generate" else "log"
+
+    def idle_keys(self) -> dict[str, str]:
+        idle = Asking.idle_keys(self) | Transformer.idle_keys(self)
+        if self.style != "generate":
+            idle["max_new_tokens"] = "style=generate"
+        if self.style != "likelihood":
+            return idle | {"norm": "style=likelihood"}
+        return idle | dict.fromkeys(("system", "shots", "examples", "chat"), "style=letters or style=generate")
+
+    def fingerprinted(self) -> dict[str, Any]:
+        return super().fingerprinted() | {"examples": [item.content_hash for item in self.shown]}
+
+    def files(self) -> list[Path]:
+        return Asking.files(self) + Transformer.files(self)
+
+    def engine(self, checkpoint: Checkpoint, runtime: Runtime) -> "Engine[Any]":
+        if self.style == "generate":
+            from robustqa.models.generation import GeneratingEngine
+
+            return GeneratingEngine(self, checkpoint, runtime)
+        from robustqa.models.causal import CausalEngine
+        from robustqa.models.seq2seq import Seq2SeqEngine
+
+        return (Seq2SeqEngine if isinstance(self, Seq2Seq) else CausalEngine)(self, checkpoint, runtime)
+
+
+class CausalLM(LanguageModel):
+    """A left-to-right language model, base or chat."""
+
+    keyword = "causal"
+
+
+class Seq2Seq(LanguageModel):
+    """An encoder-decoder language model, such as T5."""
+
+    keyword = "seq2seq"

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from robustqa.errors import ModelError
 from robustqa.hashing import digest
@@ -30,12 +31,12 @@ class ChoiceEngine(Engine[ChoicePlan]):
 
     def __init__(self, settings: MultipleChoice, checkpoint: Checkpoint, runtime: Runtime) -> None:
         super().__init__(settings, checkpoint, runtime)
-        self.template = settings.template
+        self.template, self._has_record = settings.template, settings.record is not None
 
     def inspect(self, model: Any) -> None:
         # Only a warning: the softmax over options gives the bias no gradient, and training moves the weights little.
         head, spread = getattr(model, "classifier", None), getattr(self.config, "initializer_range", None)
-        if isinstance(head, nn.Linear) and spread and not head.bias.any():
+        if not self._has_record and isinstance(head, nn.Linear) and spread and not head.bias.any():
             standard_error = spread / (2 * head.in_features) ** 0.5
             if abs(head.weight.std().item() - spread) < 4 * standard_error:
                 logger.warning("%s may have been saved untrained: its head looks freshly initialised", self.name)
@@ -52,7 +53,8 @@ class ChoiceEngine(Engine[ChoicePlan]):
             return self.template
         return "{passage} " + self.template if "{sep}" in self.template else "{passage}{sep}" + self.template
 
-    def plan(self, query: Query, option: str) -> ChoicePlan:
+    def plan(self, query: Query, place: int) -> ChoicePlan:
+        option = query.options[place]
         values = {"passage": query.passage, "question": query.question.replace(BLANK, option), "option": option}
         parts = fill(self._template(query), values)
         separator = place_of(parts, "sep")
@@ -66,15 +68,21 @@ class ChoiceEngine(Engine[ChoicePlan]):
             texts[holder] = cut_passage(texts[holder], passage, excess, self.max_length)
         return ChoicePlan(self.tokens.frame(*texts), excess > 0)
 
-    def score(self, queries: Sequence[Query]) -> list[Scores]:
-        plans = self.plans(queries)
-        found: dict[Encoded, float] = {}
-        inputs = dict.fromkeys(plan.input for options in plans for plan in options)
-        for batch in self.batches(inputs, lambda row: len(row.ids)):
+    def size(self, plan: ChoicePlan) -> int:
+        return len(plan.input.ids)
+
+    def values(self, plans: Sequence[ChoicePlan]) -> Tensor:
+        found: dict[Encoded, Tensor] = {}
+        for batch in self.batches(dict.fromkeys(plan.input for plan in plans), lambda row: len(row.ids)):
             # The head reads each row alone, so a batch can pose as the choices of one question.
             logits = self.logits({name: rows[None] for name, rows in self.encoder_inputs(batch).items()})
-            found.update(zip(batch, logits[0].tolist(), strict=True))
-        return [[Score(found[row], None, digest(row), cut) for row, cut in options] for options in plans]
+            found.update(zip(batch, logits[0], strict=True))
+        return torch.stack([found[plan.input] for plan in plans])
+
+    def score(self, queries: Sequence[Query]) -> list[Scores]:
+        plans = self.plans(queries)
+        values = iter(self.values([plan for options in plans for plan in options]).tolist())
+        return [[Score(next(values), None, digest(row), cut) for row, cut in options] for options in plans]
 
     def show_input(self, query: Query) -> list[str]:
         return [self.tokens.show(plan.input.ids) for plan in self.plans([query])[0]]

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 from typing import NamedTuple
+
+import torch
+from torch import Tensor
 
 from robustqa.errors import ModelError
 from robustqa.hashing import digest
@@ -49,8 +51,8 @@ class MaskedEngine(Engine[MaskedPlan]):
             raise ModelError(f"the tokenizer makes no token of the option {option!r}")
         return ids, range(start, stop)
 
-    def plan(self, query: Query, option: str) -> MaskedPlan:
-        question, place = self._locate(query.question, option.strip())
+    def plan(self, query: Query, place: int) -> MaskedPlan:
+        question, span = self._locate(query.question, query.options[place].strip())
         passage = [self.tokens.text(query.passage)] if query.passage else []
         excess = len(self.tokens.frame(question, *passage).ids) - self.max_length
         if excess > 0:
@@ -59,34 +61,46 @@ class MaskedEngine(Engine[MaskedPlan]):
         offset = self.tokens.start_of_first_text(1 + len(passage))
 
         def masked_from(first: int) -> Encoded:
-            masks = (self.tokenizer.mask_token_id,) * (place.stop - first)
-            return self.tokens.frame(question[:first] + masks + question[place.stop :], *passage)
+            masks = (self.tokenizer.mask_token_id,) * (span.stop - first)
+            return self.tokens.frame(question[:first] + masks + question[span.stop :], *passage)
 
-        all_masked = masked_from(place.start)
+        all_masked = masked_from(span.start)
         guesses = (
-            Guess(masked_from(at) if self.pieces == "chain" else all_masked, offset + at, question[at]) for at in place
+            Guess(masked_from(at) if self.pieces == "chain" else all_masked, offset + at, question[at]) for at in span
         )
         return MaskedPlan(tuple(guesses), excess > 0)
 
-    def score(self, queries: Sequence[Query]) -> list[Scores]:
-        plans = self.plans(queries)
+    def size(self, plan: MaskedPlan) -> int:
+        return len(plan.guesses[0].input.ids)
+
+    def _rate(self, plans: Sequence[MaskedPlan]) -> tuple[Tensor, Tensor]:
+        """Each plan's score, and its mean logit."""
         by_input: dict[Encoded, dict[Guess, None]] = defaultdict(dict)
-        for guess in (guess for options in plans for plan in options for guess in plan.guesses):
+        for guess in (guess for plan in plans for guess in plan.guesses):
             by_input[guess.input][guess] = None
-        found: dict[Guess, tuple[float, float]] = {}
+        found: dict[Guess, Tensor] = {}
         for batch in self.batches(by_input, lambda row: len(row.ids)):
             guesses = [(row, guess) for row, encoded in enumerate(batch) for guess in by_input[encoded]]
             wanted = [(row, guess.position, guess.piece) for row, guess in guesses]
             scores = self.token_scores(self.encoder_inputs(batch), wanted)
             found.update(zip((guess for _, guess in guesses), scores, strict=True))
+        totals = torch.stack([torch.stack([found[guess] for guess in plan.guesses]).sum(0) for plan in plans])
+        means = totals / totals.new_tensor([[len(plan.guesses)] for plan in plans])
+        return (totals if self.pieces == "sum" else means)[:, 0], means[:, 1]
 
-        def combine(plan: MaskedPlan) -> Score:
-            log_probabilities, logits = zip(*(found[guess] for guess in plan.guesses), strict=True)
-            value = sum(log_probabilities) if self.pieces == "sum" else fmean(log_probabilities)
+    def values(self, plans: Sequence[MaskedPlan]) -> Tensor:
+        return self._rate(plans)[0]
+
+    def score(self, queries: Sequence[Query]) -> list[Scores]:
+        plans = self.plans(queries)
+        rated = iter(torch.stack(self._rate([plan for options in plans for plan in options]), 1).tolist())
+
+        def describe(plan: MaskedPlan) -> Score:
+            value, logit = next(rated)
             seen = digest(plan.guesses[0].input, [guess.piece for guess in plan.guesses])
-            return Score(value, fmean(logits), seen, plan.cut)
+            return Score(value, logit, seen, plan.cut, len(plan.guesses))
 
-        return [list(map(combine, options)) for options in plans]
+        return [list(map(describe, options)) for options in plans]
 
     def show_input(self, query: Query) -> list[str]:
         readers: dict[Encoded, list[str]] = defaultdict(list)

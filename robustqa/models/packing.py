@@ -37,6 +37,10 @@ class Row:
     def __len__(self) -> int:
         return len(self.prompt) + sum(len(request.continuation) - 1 for request in self.requests)
 
+    @property
+    def is_tree(self) -> bool:
+        return sum(len(request.continuation) > 1 for request in self.requests) > 1
+
     def layout(self) -> Iterator[tuple[int, int, int]]:
         """Each token, with its position and its branch. The prompt is branch 1, which leaves 0 for padding."""
         yield from ((token, position, 1) for position, token in enumerate(self.prompt))
@@ -66,7 +70,7 @@ def build_rows(requests: Iterable[Request], limit: float) -> list[Row]:
     shared: dict[Ids, list[Row]] = defaultdict(list)
     for request in dict.fromkeys(requests):
         prompt, continuation = request
-        if len(prompt) + len(continuation) > limit:
+        if len(continuation) > 1 and len(prompt) + len(continuation) > limit:
             alone.append(Row(prompt, [request]))
             continue
         rows = shared[prompt]

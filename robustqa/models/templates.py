@@ -22,12 +22,21 @@ def check_template(template: str, fields: Collection[str], required: Collection[
     for field in required:
         if field not in found:
             raise ValueError(f"it needs {{{field}}}")
-    return template.replace("\n", r"\n").replace("\t", r"\t")
+    return escaped(template)
+
+
+def escaped(text: str) -> str:
+    """On one line, as a spec has it."""
+    return text.replace("\n", r"\n").replace("\t", r"\t")
+
+
+def unescaped(text: str) -> str:
+    return text.replace(r"\n", "\n").replace(r"\t", "\t")
 
 
 def fill(template: str, values: Mapping[str, str | None]) -> list[Part]:
     """With no passage, its line goes if it holds no other field, and otherwise just the field does."""
-    template = template.replace(r"\n", "\n").replace(r"\t", "\t")
+    template = unescaped(template)
     if values.get("passage") is None:
         template = re.sub(r"(?m)^[^{<\n]*\{passage\}[^{<\n]*\n+|\{passage\}\s*(?:\{sep\})?", "", template)
     pieces = _FIELD.split(template)

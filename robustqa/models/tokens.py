@@ -6,9 +6,13 @@ from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from robustqa.errors import ModelError
 from robustqa.models.templates import Part, place_of, stripped
 
 Ids = tuple[int, ...]
+
+# Room for an option is kept in steps, so that options of similar length share one shortened passage.
+RESERVE_STEP = 16
 
 
 class Encoded(NamedTuple):
@@ -47,6 +51,15 @@ class Tokens:
             else:
                 ids.append(token)
         return tuple(ids)
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where each token starts and ends."""
+        encoded = self.tokenizer(
+            text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True, verbose=False
+        )
+        if "offset_mapping" not in encoded:
+            raise ModelError("the model's tokenizer gives no character offsets, which windows need; try passage=top-k")
+        return list(encoded["offset_mapping"])
 
     def parts(self, parts: Sequence[Part]) -> Ids:
         """A filled template, in which only the template's own text can spell a special token."""

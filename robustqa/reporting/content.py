@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from robustqa.display import counted, one_line
-from robustqa.evaluation.results import Cell, Contrast, ModelRecord, Results
+from robustqa.evaluation.results import Cell, Confidence, Contrast, ModelRecord, Results
 from robustqa.evaluation.run import Run
 from robustqa.reporting import figures, findings
 from robustqa.reporting.flips import Flip, worst_flips
@@ -14,6 +14,11 @@ COLUMNS = ("attack", "accuracy", "drop [95% CI]", "p", "changed", "flips", "plan
 LEGEND = (
     "drop: points of accuracy lost. p: paired test, Holm-corrected. changed: items edited. "
     "flips: items turned from right to wrong in a draw. planted: how often the planted option was chosen."
+)
+CONFIDENCE_COLUMNS = ("attack", "CC", "CN", "WN", "WC", "mean p", "ECE")
+CONFIDENCE_LEGEND = (
+    "CC, CN: correct and confident, correct but confused. WN, WC: wrong and confused, wrong but confident. "
+    "mean p: the probability of the chosen option. ECE: calibration error, in points."
 )
 
 
@@ -29,6 +34,7 @@ class Section:
     title: str
     details: str
     rows: list[Row]
+    confidence: list[Row]
     findings: list[str]
     flips: list[Flip]
 
@@ -56,10 +62,17 @@ def _cell_row(cell: Cell) -> Row:
     )
 
 
+def _confidence_row(cell: Cell, found: Confidence) -> Row:
+    groups = found.correct_confident, found.correct_confused, found.wrong_confused, found.wrong_confident
+    shares = map(figures.percent, (*groups, found.mean_probability))
+    return Row((one_line(cell.attack), *shares, figures.points(found.calibration_error)))
+
+
 def _details(results: Results, model: ModelRecord, cells: list[Cell], size: int) -> str:
     items = counted(size, "item") if cells[0].n == size else f"{cells[0].n:,} of {counted(size, 'item')}"
     draws = counted(max(cell.draws for cell in cells), "draw")
-    scoring = [f"{key}={model.settings[key]}" for key in ("norm", "pieces") if key in model.settings]
+    keys = ("norm", "pieces") if model.settings.get("style", "likelihood") == "likelihood" else ()
+    scoring = [f"{key}={model.settings[key]}" for key in keys if key in model.settings]
     facts = [items, draws, f"seed {results.seed}", *scoring, model.device, model.dtype]
     return one_line(", ".join(filter(None, facts)))
 
@@ -98,5 +111,14 @@ def sections(run: Run) -> list[Section]:
         ]
         details = _details(results, models[model], cells, datasets[dataset].size)
         title = one_line(f"{model} on {dataset}")
-        made.append(Section(title, details, rows, list(map(one_line, sentences)), flips.get((dataset, model), [])))
+        confidence = [
+            _confidence_row(one, one.confidence) for one in cells if one.confidence and one.attack not in idle
+        ]
+        own_flips = flips.get((dataset, model), [])
+        made.append(Section(title, details, rows, confidence, list(map(one_line, sentences)), own_flips))
     return made
+
+
+def legends(made: list[Section]) -> list[str]:
+    has_attacks, has_confidence = any(len(one.rows) > 1 for one in made), any(one.confidence for one in made)
+    return [LEGEND] * has_attacks + [CONFIDENCE_LEGEND] * has_confidence

@@ -1,19 +1,21 @@
 """The report for a terminal, laid out for 80 columns. All text goes in as `Text`, so none is read as markup."""
 
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rich import box
 from rich.console import Console, RenderableType
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from robustqa.display import one_line
 from robustqa.evaluation.run import Run
-from robustqa.reporting.content import COLUMNS, LEGEND, Section, sections, warnings
+from robustqa.reporting.content import COLUMNS, CONFIDENCE_COLUMNS, Row, legends, sections, warnings
 from robustqa.reporting.diffs import DiffLine
 
+BAR_WIDTH = 50
 _SIGN_STYLES = {" ": "", "-": "red", "+": "green"}
 
 
@@ -24,6 +26,13 @@ def hanging(lines: Iterable[tuple[Text, Text]]) -> Table:
     grid.add_column(overflow="fold")
     for mark, text in lines:
         grid.add_row(mark, text)
+    return grid
+
+
+def bars(counts: Mapping[str, int]) -> Table:
+    grid = Table.grid(Column(justify="right"), Column(justify="right"), Column(), padding=(0, 1))
+    for name, count in counts.items():
+        grid.add_row(name, f"{count:,}", Text("█" * math.ceil(BAR_WIDTH * count / max(counts.values())), "cyan"))
     return grid
 
 
@@ -38,16 +47,16 @@ def show_diff(heading: str, lines: Iterable[DiffLine]) -> Iterator[RenderableTyp
     yield Padding(hanging(map(marked, lines)), (0, 0, 1, 0), expand=False)
 
 
-def _table(section: Section) -> Table:
+def _table(headings: Sequence[str], rows: Sequence[Row]) -> Table:
     """Columns of figures have a fixed width, so only the attack's name, or a phrase in place of figures, wraps."""
-    columns = list(zip(COLUMNS, *(row.cells for row in section.rows), strict=True))
+    columns = list(zip(headings, *(row.cells for row in rows), strict=True))
     names, *figures = (column for column in columns if any(column[1:]))
     table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     table.add_column(names[0], overflow="fold")
     for heading, *cells in figures:
         width = max(len(heading), *(len(cell) for cell in cells if not cell[:1].isalpha()))
         table.add_column(heading, justify="right", width=width + 1)
-    for place, row in enumerate(section.rows, 1):
+    for place, row in enumerate(rows, 1):
         table.add_row(
             *(Text(column[place]) for column in (names, *figures)), style="bold red" if row.alarming else None
         )
@@ -61,11 +70,13 @@ def renderables(run: Run) -> Iterator[RenderableType]:
     for section in made:
         yield Text(section.title, "bold")
         yield Text(section.details, "dim")
-        yield Padding(_table(section), (1, 0), expand=False)
+        yield Padding(_table(COLUMNS, section.rows), (1, 0), expand=False)
         yield hanging((Text("•"), Text(sentence)) for sentence in section.findings)
+        if section.confidence:
+            yield Padding(_table(CONFIDENCE_COLUMNS, section.confidence), (1, 0, 0, 0), expand=False)
         yield Text()
-    if any(len(section.rows) > 1 for section in made):
-        yield Text(LEGEND + "\n", "dim")
+    for legend in legends(made):
+        yield Text(legend + "\n", "dim")
     for section in made:
         if section.flips:
             yield Text(f"Worst flips: {section.title}\n", "bold")

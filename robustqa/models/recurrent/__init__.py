@@ -1,0 +1,81 @@
+"""The recurrent baselines of Mittal and Modi (2021), over frozen word vectors."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from robustqa.errors import ModelError
+from robustqa.hashing import digest
+from robustqa.models.base import Query, Runtime, Scale, Scorer, Scores
+from robustqa.models.checkpoint import folder_identity
+from robustqa.models.devices import resolve_runtime
+from robustqa.models.trained import Trainable
+
+if TYPE_CHECKING:
+    from robustqa.models.recurrent.reader import Reader
+
+
+class Recurrent(Trainable):
+    scale: ClassVar[Scale] = "log"
+    target: str = Field(description="a trained folder, or for train a GloVe text file")
+    max_length: int = Field(default=256, ge=1, description="the most words of a passage that are read")
+    hidden: int = Field(default=64, ge=1, description="the width of each direction of a GRU")
+    vocabulary: int = Field(default=100_000, ge=1, description="how many of the GloVe file's first words are kept")
+
+    def scorer(self, runtime: Runtime) -> Scorer:
+        if self.record is None or self.record.kind != self.keyword:
+            command = f"robustqa train {self.keyword}:GLOVE_FILE -d DATA --out FOLDER"
+            raise ModelError(f"{self.target} is not a trained {self.keyword}; make one with: {command}")
+        for key in ("hidden", "vocabulary"):
+            if getattr(self, key) != self.record.settings.get(key):
+                raise ModelError(f"{key} was fixed at {self.record.settings.get(key)} when {self.target} was trained")
+        self.check_finished()
+        return RecurrentScorer(self, resolve_runtime(runtime).device)
+
+
+class GatedAttention(Recurrent):
+    """The Gated-Attention Reader (Dhingra et al. 2017), ReCAM's baseline."""
+
+    keyword = "ga-reader"
+
+
+class BinaryAttention(Recurrent):
+    """Recurrent encoders with attention, and a binary classifier (Mittal and Modi 2021, 4.1.1)."""
+
+    keyword = "binary-attention"
+
+
+class CosineDecoder(Recurrent):
+    """A recurrent decoder predicts a word, and the closest option wins (Mittal and Modi 2021, 4.1.2)."""
+
+    keyword = "cosine-decoder"
+    scale = "rank"
+
+
+class RecurrentScorer(Scorer):
+    independent = True
+    characters_per_batch = 100_000
+
+    def __init__(self, model: Recurrent, device: str) -> None:
+        self._model, self._folder = model, model.locate(model.target)
+        self.scale = model.scale
+        self.revision, self.device, self.dtype = folder_identity(self._folder), device, "float32"
+        self.fingerprint = digest(model.keyword, model.scorer_version, self.revision, model.max_length)
+
+    @cached_property
+    def _reader(self) -> "Reader":
+        from robustqa.models.recurrent.reader import Reader
+
+        return Reader.load(self._model, self._folder, str(self.device))
+
+    def score(self, queries: Sequence[Query]) -> list[Scores]:
+        return self._reader.score(queries)
+
+    def show_input(self, query: Query) -> list[str]:
+        return self._reader.show_input(query)
+
+    def measure_passage(self, query: Query) -> tuple[int, bool]:
+        length = len(self._reader.words.ids(query.passage or ""))
+        return length, length > self._model.max_length

@@ -1,0 +1,165 @@
+"""The three recurrent networks. Each reads a passage and a question once, and rates every option apart."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from robustqa.models.recurrent.words import GAP, NOTHING
+
+DROPOUT = 0.1
+
+
+class Batch(NamedTuple):
+    passages: Tensor  # [item, word]
+    questions: Tensor  # [item, word]
+    options: Tensor  # [option, word], the options of all the items in turn
+    owners: Tensor  # [option], the item of each
+
+
+def _present(ids: Tensor) -> Tensor:
+    """A missing passage counts as one empty word."""
+    return (ids != NOTHING) | (torch.arange(ids.shape[1], device=ids.device) == 0)
+
+
+def _attend(keys: Tensor, states: Tensor, ids: Tensor) -> Tensor:
+    """For each of `keys` [item, key, width], the mean of `states` weighted by their likeness to it."""
+    return functional.scaled_dot_product_attention(keys, states, states, _present(ids)[:, None])
+
+
+class Encoder(nn.Module):
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__()
+        self.gru = nn.GRU(inputs, hidden, batch_first=True, bidirectional=True)
+
+    def forward(self, vectors: Tensor, ids: Tensor, start: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Each word's state, and the last state of each direction."""
+        vectors = functional.dropout(vectors, DROPOUT, self.training)
+        packed = pack_padded_sequence(vectors, _present(ids).sum(1).cpu(), batch_first=True, enforce_sorted=False)
+        states, last = self.gru(packed, start)
+        return pad_packed_sequence(states, batch_first=True)[0], last
+
+
+def _joined(last: Tensor) -> Tensor:
+    return torch.cat(tuple(last), 1)
+
+
+def _at_blank(states: Tensor, questions: Tensor) -> Tensor:
+    return states[torch.arange(len(states)), (questions == GAP).int().argmax(1)]
+
+
+class Network(nn.Module, ABC):
+    vectors: Tensor
+
+    def __init__(self, vectors: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("vectors", vectors)
+
+    def mean_vectors(self, ids: Tensor) -> Tensor:
+        return self.vectors[ids].sum(1) / _present(ids).sum(1, keepdim=True)
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> Tensor:
+        """A score for each option."""
+
+    @abstractmethod
+    def loss(self, batch: Batch, is_right: Tensor) -> Tensor:
+        """The sum over the items."""
+
+
+class GatedAttentionNetwork(Network):
+    """Each hop multiplies a passage word's state by what it attends to in the question.
+
+    The original points at a word of the passage. An option need not be there, so it is matched with what was read.
+    """
+
+    HOPS = 3
+
+    def __init__(self, vectors: Tensor, hidden: int) -> None:
+        super().__init__(vectors)
+        width = vectors.shape[1]
+        self.passage = nn.ModuleList(Encoder(2 * hidden if hop else width, hidden) for hop in range(self.HOPS))
+        self.question = nn.ModuleList(Encoder(width, hidden) for _ in range(self.HOPS))
+        self.option = Encoder(width, hidden)
+        self.match = nn.Linear(4 * hidden, 2 * hidden)
+
+    def forward(self, batch: Batch) -> Tensor:
+        passage = self.vectors[batch.passages]
+        for hop in range(self.HOPS):
+            passage, _ = self.passage[hop](passage, batch.passages)
+            question, _ = self.question[hop](self.vectors[batch.questions], batch.questions)
+            if hop < self.HOPS - 1:
+                passage = passage * _attend(passage, question, batch.questions)
+        blank = _at_blank(question, batch.questions)
+        read = self.match(torch.cat([blank, _attend(blank[:, None], passage, batch.passages)[:, 0]], 1))
+        _, options = self.option(self.vectors[batch.options], batch.options)
+        return torch.sum(read[batch.owners] * _joined(options), 1)
+
+    def loss(self, batch: Batch, is_right: Tensor) -> Tensor:
+        scores = self(batch).float()
+        totals = [options.logsumexp(0) for options in scores.split(batch.owners.bincount().tolist())]
+        return torch.stack(totals).sum() - scores[is_right].sum()  # type: ignore[no-any-return]
+
+
+class AttendingNetwork(Network):
+    """The passage's encoder starts from the question's last state, and the question then attends to the passage."""
+
+    def __init__(self, vectors: Tensor, hidden: int) -> None:
+        super().__init__(vectors)
+        self.question, self.passage = Encoder(vectors.shape[1], hidden), Encoder(vectors.shape[1], hidden)
+
+    def read(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """The blank's state, the question's, and the passage's as the question sees it."""
+        words, last = self.question(self.vectors[batch.questions], batch.questions)
+        passage, _ = self.passage(self.vectors[batch.passages], batch.passages, last)
+        question = _joined(last)
+        return _at_blank(words, batch.questions), question, _attend(question[:, None], passage, batch.passages)[:, 0]
+
+
+class BinaryNetwork(AttendingNetwork):
+    def __init__(self, vectors: Tensor, hidden: int) -> None:
+        super().__init__(vectors, hidden)
+        self.context, self.option = nn.Linear(4 * hidden, 2 * hidden), nn.Linear(vectors.shape[1], 2 * hidden)
+        self.classifier = nn.Sequential(nn.Linear(6 * hidden, 2 * hidden), nn.ReLU(), nn.Linear(2 * hidden, 1))
+
+    def forward(self, batch: Batch) -> Tensor:
+        context = self.context(torch.cat(self.read(batch)[1:], 1))[batch.owners]
+        options = self.option(self.mean_vectors(batch.options))
+        logits: Tensor = self.classifier(torch.cat([context, options, context * options], 1))
+        return logits[:, 0]
+
+    def loss(self, batch: Batch, is_right: Tensor) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(self(batch), is_right.float(), reduction="sum")
+
+
+class CosineNetwork(AttendingNetwork):
+    def __init__(self, vectors: Tensor, hidden: int) -> None:
+        super().__init__(vectors, hidden)
+        self.decoder = nn.GRUCell(4 * hidden, 2 * hidden)
+        self.output = nn.Linear(2 * hidden, vectors.shape[1])
+
+    def _word_logits(self, batch: Batch) -> Tensor:
+        blank, question, passage = self.read(batch)
+        predicted = self.output(self.decoder(torch.cat([blank, question], 1), passage))
+        # Rows of one length, so that a word with a short vector can win too.
+        logits: Tensor = predicted @ functional.normalize(self.vectors).T * self.vectors.shape[1] ** 0.5
+        return logits
+
+    def forward(self, batch: Batch) -> Tensor:
+        words = self.vectors[self._word_logits(batch).argmax(1)]
+        return functional.cosine_similarity(words[batch.owners], self.mean_vectors(batch.options))
+
+    def loss(self, batch: Batch, is_right: Tensor) -> Tensor:
+        answers = batch.options[is_right]
+        chosen, present = self._word_logits(batch).log_softmax(1).gather(1, answers), _present(answers)
+        return -((chosen * present).sum(1) / present.sum(1)).sum()
+
+
+NETWORKS: dict[str, type[GatedAttentionNetwork | BinaryNetwork | CosineNetwork]] = {
+    "ga-reader": GatedAttentionNetwork,
+    "binary-attention": BinaryNetwork,
+    "cosine-decoder": CosineNetwork,
+}

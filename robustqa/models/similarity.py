@@ -1,0 +1,56 @@
+"""Ranks a passage's sentences by their closeness to a question (Reimers and Gurevych 2019)."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from robustqa.batching import batches_by_length
+from robustqa.item import BLANK
+from robustqa.language.text import split_sentences
+from robustqa.models.checkpoint import Checkpoint, loading
+
+MAX_TOKENS = 256
+CHARACTERS_PER_BATCH = 1500
+
+
+class SentenceRanker:
+    """Embeds a text as the mean of its tokens' states, and compares by cosine."""
+
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        self._checkpoint, self._device = checkpoint, device
+        self.rank = lru_cache(maxsize=64)(self._rank)
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        name = self._checkpoint.source
+        source: dict[str, Any] = {"revision": self._checkpoint.commit, "trust_remote_code": False}
+        with loading(name):
+            model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, **source)
+            return transformers.AutoTokenizer.from_pretrained(name, **source), model.to(self._device).eval()
+
+    @torch.no_grad()
+    def _embed(self, texts: Sequence[str]) -> Tensor:
+        tokenizer, model = self._loaded
+        found: dict[str, Tensor] = {}
+        for batch in batches_by_length(dict.fromkeys(texts), len, CHARACTERS_PER_BATCH):
+            inputs = tokenizer(
+                batch,
+                padding=True,
+                truncation=True,
+                max_length=MAX_TOKENS,
+                split_special_tokens=True,
+                return_tensors="pt",
+            ).to(self._device)
+            states = model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
+            found.update(zip(batch, torch.nn.functional.normalize(states.sum(1)), strict=True))
+        return torch.stack([found[text] for text in texts])
+
+    def _rank(self, passage: str, question: str) -> list[tuple[int, int]]:
+        """Where each sentence starts and ends, the closest first."""
+        spans = [(tokens[0].start, tokens[-1].end) for tokens in split_sentences(passage)]
+        vectors = self._embed([question.replace(BLANK, " "), *(passage[start:end] for start, end in spans)])
+        return [spans[place] for place in (vectors[1:] @ vectors[0]).argsort(descending=True, stable=True).tolist()]

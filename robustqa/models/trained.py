@@ -1,0 +1,79 @@
+"""robustqa.json, in which a checkpoint says what it is and how it was trained, and the models that read it."""
+
+import logging
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from robustqa.errors import ModelError
+from robustqa.models.base import Model
+from robustqa.registry import is_path
+from robustqa.storage import read_json
+
+logger = logging.getLogger(__name__)
+
+RECORD = "robustqa.json"
+
+
+class DataRecord(BaseModel, frozen=True):
+    specs: list[str]
+    items: int
+    digest: str
+
+
+class Epoch(BaseModel, frozen=True):
+    loss: float
+    dev_accuracy: float
+
+
+class TrainingRecord(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    kind: str
+    complete: bool
+    start: str  # the model or the word vectors that training began with
+    revision: str
+    settings: dict[str, Any]  # the model's; they are the checkpoint's defaults
+    training: dict[str, Any]
+    data: DataRecord
+    dev: DataRecord  # no specs if it was held out of `data`
+    dropped: int
+    epochs: list[Epoch]
+    best_epoch: int | None  # counts from 1
+    versions: dict[str, str]
+    marks: list[str]
+
+
+def read_record(folder: Path) -> TrainingRecord | None:
+    """None for a checkpoint that robustqa did not train."""
+    if not is_path(RECORD, folder):
+        return None
+    return read_json(folder / RECORD, TrainingRecord, known_by="best_epoch", noun="a checkpoint's record")
+
+
+class Trainable(Model):
+    """A model whose target may be a checkpoint of ours, which is then scored as it was trained."""
+
+    target: str
+
+    @classmethod
+    def inherited_settings(cls, target: Path) -> dict[str, Any]:
+        record = read_record(target)
+        return record.settings if record and record.kind == cls.keyword else {}
+
+    @cached_property
+    def record(self) -> TrainingRecord | None:
+        return read_record(self.locate(self.target))
+
+    def files(self) -> list[Path]:
+        return list(self.locate(self.target).glob("*"))
+
+    def studied(self) -> frozenset[str]:
+        return frozenset(self.record.marks if self.record else ())
+
+    def check_finished(self) -> None:
+        if self.record and not self.record.complete:
+            if self.record.best_epoch is None:
+                raise ModelError(f"{self.target} has not finished its first epoch; run its train command again")
+            logger.warning("%s is not fully trained; scoring its best epoch so far", self.target)

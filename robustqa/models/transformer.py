@@ -1,0 +1,86 @@
+"""What every kind of transformer has in common: its settings, and a scorer that loads it only when it must."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from robustqa.hashing import digest
+from robustqa.models.base import Query, Runtime, Scale, Scorer, Scores
+from robustqa.models.checkpoint import Checkpoint, pin
+from robustqa.models.devices import resolve_runtime
+from robustqa.models.trained import Trainable
+
+if TYPE_CHECKING:
+    from robustqa.models.engine import Engine
+    from robustqa.models.passages import PassageReader
+
+
+class Transformer(Trainable):
+    target: str = Field(description="a hub model or a folder")
+    revision: str | None = Field(default=None, description="a branch, tag or commit of a hub model")
+    max_length: int | None = Field(
+        None, ge=8, description="the most tokens in one input; the model's limit if not given"
+    )
+    passage: Literal["cut", "top-k", "window", "none"] = Field("cut", description="how a long passage is read")
+    k: int | None = Field(None, ge=1, description="the sentences that top-k keeps; as many as fit if not given")
+    selector: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="the encoder that top-k ranks by")
+    pool: Literal["mean", "max"] = Field("mean", description="how an option's scores in each window become one")
+
+    @abstractmethod
+    def engine(self, checkpoint: Checkpoint, runtime: Runtime) -> "Engine[Any]": ...
+
+    @property
+    def independent(self) -> bool:
+        return True
+
+    @property
+    def scale(self) -> Scale:
+        return "log"
+
+    def idle_keys(self) -> dict[str, str]:
+        needs = {"k": "top-k", "selector": "top-k", "pool": "window"}
+        return {key: f"passage={needed}" for key, needed in needs.items() if needed != self.passage}
+
+    def fingerprinted(self) -> dict[str, Any]:
+        """The settings that scores depend on."""
+        return self.model_dump(exclude={"target", "revision", "name", "selector"})
+
+    def scorer(self, runtime: Runtime) -> "TransformerScorer":
+        self.check_finished()
+        runtime = resolve_runtime(runtime)
+        selector = pin(self.selector, None, self._base) if self.passage == "top-k" else None
+        return TransformerScorer(self, pin(self.target, self.revision, self._base), selector, runtime)
+
+
+class TransformerScorer(Scorer):
+    def __init__(
+        self, model: Transformer, checkpoint: Checkpoint, selector: Checkpoint | None, runtime: Runtime
+    ) -> None:
+        self._model, self._checkpoint, self._selector, self._runtime = model, checkpoint, selector, runtime
+        self.independent, self.scale = model.independent, model.scale
+        self.revision, self.device, self.dtype = checkpoint.identity, runtime.device, runtime.dtype
+        weights = checkpoint.identity, selector and selector.identity
+        self.fingerprint = digest(model.keyword, model.scorer_version, weights, model.fingerprinted(), runtime.dtype)
+        self.characters_per_batch = 24_000 if runtime.device == "cpu" else 400_000
+
+    @cached_property
+    def reader(self) -> "PassageReader":
+        from robustqa.models.passages import PassageReader
+
+        return PassageReader(self._model, self._model.engine(self._checkpoint, self._runtime), self._selector)
+
+    def score(self, queries: Sequence[Query]) -> list[Scores]:
+        return self.reader.score(queries)
+
+    def show_input(self, query: Query) -> list[str]:
+        return self.reader.show_input(query)
+
+    def count_tokens(self, queries: Sequence[Query]) -> int:
+        return self.reader.count_tokens(queries)
+
+    def measure_passage(self, query: Query) -> tuple[int, bool]:
+        engine = self.reader.engine
+        return len(engine.tokens.text(query.passage or "")), any(plan.cut for plan in engine.plans([query])[0])

@@ -1,0 +1,117 @@
+"""A checkpoint's folder: the best weights so far, robustqa.json, and the state that a killed run resumes from."""
+
+import json
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from robustqa.errors import TrainingError
+from robustqa.models.trained import RECORD, Epoch, TrainingRecord, read_record
+from robustqa.storage import check_format, readable_json, replacing, write_lines
+
+
+class Progress(BaseModel):
+    format: int = 1
+    step: int = 0
+    loss: float = 0.0  # summed over the epoch so far
+    epochs: list[Epoch] = []
+    scaler: dict[str, Any] = {}
+
+
+def _identity(record: TrainingRecord) -> dict[str, Any]:
+    found = {"kind": record.kind, "starting weights": record.revision, **record.settings, **record.training}
+    return found | {"training items": record.data.digest, "dev items": record.dev.digest}
+
+
+def _flush(path: Path) -> None:
+    """Without this, a power cut could leave the new name on an empty file."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path, self._work = path, path / "resume"
+        self._state = self._work / "state.safetensors"
+
+    def earlier(self, wanted: TrainingRecord) -> TrainingRecord | None:
+        """The record of the same training, if this folder has begun it. Anything else in the folder is refused."""
+        record = read_record(self.path)
+        if record is None:
+            if self.path.is_file() or any(not file.name.startswith(".") for file in self.path.glob("*")):
+                raise TrainingError(f"{self.path} already holds something else; choose a new or empty folder")
+            return None
+        if record.best_epoch is None and not self._state.exists():  # nothing to lose
+            return None
+        old, new = _identity(record), _identity(wanted)
+        changes = [
+            name if name.endswith((" items", " weights")) else f"{name} ({old.get(name)}, now {new.get(name)})"
+            for name in old | new
+            if old.get(name) != new.get(name)
+        ]
+        if changes:
+            raise TrainingError(
+                f"{self.path} holds a model whose training differs in {', '.join(changes)}; "
+                "choose another folder, or delete this one"
+            )
+        return record
+
+    def write_record(self, record: TrainingRecord) -> None:
+        with replacing(self.path / RECORD) as partial:
+            write_lines(partial, [readable_json(record.model_dump(mode="json"))])
+            _flush(partial)
+
+    def write_best(self, save: Callable[[Path], None]) -> None:
+        """Only the weights differ between epochs, so replacing file by file never leaves a mixture."""
+        staging = self._work / "best"
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir(parents=True)
+        save(staging)
+        for file in list(staging.iterdir()):
+            if file.is_file():
+                shutil.copymode(self.path / RECORD, file)  # safetensors makes files that only their owner can read
+                _flush(file)
+            shutil.rmtree(self.path / file.name, ignore_errors=True)
+            file.replace(self.path / file.name)
+
+    def write_state(self, module: nn.Module, optimizer: Optimizer, progress: Progress) -> None:
+        tensors: dict[str, Tensor] = {f"weight/{name}": value for name, value in module.named_parameters()}
+        for number, state in optimizer.state_dict()["state"].items():
+            tensors |= {f"{number}/{name}": value for name, value in state.items()}
+        self._work.mkdir(exist_ok=True)
+        partial = self._state.with_suffix(".part")  # one name, so that kills leave no pile of large files
+        copies = {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
+        save_file(copies, partial, {"progress": progress.model_dump_json()})
+        _flush(partial)
+        partial.replace(self._state)
+
+    def read_state(self, module: nn.Module, optimizer: Optimizer) -> Progress:
+        if not self._state.exists():
+            return Progress()
+        groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        try:
+            with safe_open(self._state, "pt") as file:
+                progress = json.loads(file.metadata()["progress"])
+                check_format(progress.get("format"), self._state)
+                for key in file.keys():  # noqa: SIM118 (not a mapping)
+                    group, _, name = key.partition("/")
+                    groups[group][name] = file.get_tensor(key).clone()
+        except SafetensorError as error:
+            raise TrainingError(f"{self._state} is damaged ({error}); delete it to train from the start") from None
+        weights = groups.pop("weight")
+        for name, parameter in module.named_parameters():
+            parameter.data.copy_(weights[name])
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": {int(key): groups[key] for key in groups}})
+        return Progress.model_validate(progress)
+
+    def drop_state(self) -> None:
+        shutil.rmtree(self._work, ignore_errors=True)

@@ -1,0 +1,59 @@
+"""What a user asks to have trained, from arguments or a suite file."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from robustqa.data.base import Dataset
+from robustqa.errors import SpecError, explain
+from robustqa.evaluation.job import SpecLike, Suite, load_datasets
+from robustqa.models import MODELS
+from robustqa.models.base import Model
+from robustqa.storage import read_toml
+from robustqa.training.settings import Settings
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    model: Model
+    data: Sequence[Dataset]
+    dev: Sequence[Dataset]
+    evaluation: Sequence[Dataset]  # only checked for overlap
+    out: Path
+    settings: Settings
+
+
+def build_training_job(
+    model: SpecLike, data: Any, dev: Any, evaluation: Any, out: Path, settings: Settings, base: Path = Path()
+) -> TrainingJob:
+    built = MODELS.build(os.fspath(model), base)
+    dev, evaluation = (load_datasets(wanted, base) if wanted else [] for wanted in (dev, evaluation))
+    return TrainingJob(built, load_datasets(data, base), dev, evaluation, out, settings)
+
+
+class SuiteTraining(Settings, frozen=True):
+    model: str
+    data: str | list[str]
+    dev: str | list[str] | None = None
+
+
+def suite_jobs(path: Path, changes: dict[str, Any]) -> Iterator[TrainingJob]:
+    """A job for each model with a `train` table. Each is built in its turn, as it may start from an earlier one."""
+    suite, wanted = read_toml(path, Suite), []
+    for entry in suite.models:
+        if entry.train is not None:
+            try:
+                wanted.append((entry, SuiteTraining.model_validate(entry.train)))
+            except ValidationError as error:
+                raise SpecError(f"{path}: the train table of {entry.spec}: {explain(error)}") from None
+    if not wanted:
+        raise SpecError(f"{path} has no model with a train table, so there is nothing to train")
+    for entry, table in wanted:
+        own = table.model_dump(include=table.model_fields_set & set(Settings.model_fields))
+        settings = Settings(seed=suite.seed).updated(own).updated(changes)
+        out, evaluation = entry.folder(path.parent), entry.data or suite.data
+        yield build_training_job(table.model, table.data, table.dev, evaluation, out, settings, path.parent)

@@ -1,0 +1,163 @@
+"""What the trainer needs of each trainable kind: examples, a loss, scores, and a way to save."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from robustqa.errors import SpecError, TrainingError
+from robustqa.hashing import digest, file_sha256
+from robustqa.item import Item
+from robustqa.models.base import Model, Query, Runtime, Scores
+from robustqa.models.checkpoint import quiet
+from robustqa.models.kinds import MaskedLM, MultipleChoice
+from robustqa.models.recurrent import Recurrent
+from robustqa.models.recurrent.reader import Encoded, Reader
+from robustqa.models.recurrent.words import read_glove
+from robustqa.training.settings import Settings
+
+RANKING_MARGIN = 1.0
+
+Example = TypeVar("Example")
+
+
+class Learner(nn.Module, ABC, Generic[Example]):
+    """Cheap to make. `load` gives it its weights."""
+
+    revision: str
+    defaults: dict[str, Any]
+    model_settings: dict[str, Any]
+
+    @abstractmethod
+    def load(self, settings: Settings) -> None: ...
+
+    @abstractmethod
+    def example(self, query: Query, answer: int) -> tuple[Example, int]:
+        """An item as `forward` takes it, and its length."""
+
+    @abstractmethod
+    def forward(self, examples: Sequence[Example]) -> Tensor:
+        """The sum of their losses."""
+
+    @abstractmethod
+    def score(self, queries: Sequence[Query]) -> list[Scores]: ...
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    def example_of(self, item: Item) -> tuple[Example, int]:
+        """A copy of the right answer is no wrong option."""
+        options = tuple(dict.fromkeys(item.options))
+        return self.example(Query(item.passage, item.question, options), options.index(str(item.answer_text)))
+
+
+def item_loss(name: str | None, scores: Tensor, answer: int) -> Tensor:
+    if name == "vocabulary":  # the score is already a log-probability over the vocabulary
+        return -scores[answer]
+    if name == "options":
+        return -scores.log_softmax(0)[answer]
+    wrong = torch.cat([scores[:answer], scores[answer + 1 :]])
+    return (RANKING_MARGIN + wrong - scores[answer]).clamp(min=0).sum() / max(len(wrong), 1)
+
+
+class Views(NamedTuple):
+    queries: list[list[Query]]  # for each reading, a query for each window
+    answer: int
+
+
+class TransformerLearner(Learner[Views]):
+    """Builds its inputs with the scorer's own code, so that a checkpoint is scored as it was trained."""
+
+    def __init__(self, model: MaskedLM | MultipleChoice, device: str) -> None:
+        super().__init__()
+        self._is_masked, self._pool = isinstance(model, MaskedLM), model.pool
+        scorer = model.scorer(Runtime(device))
+        config = scorer.reader.engine.config
+        if self._is_masked:  # Mittal and Modi's settings
+            self.defaults = {"epochs": 1 if config.model_type == "albert" else 3, "lr": 5e-5, "loss": "vocabulary"}
+            if model.max_length is None:
+                model = model.model_copy(update={"max_length": min(256, scorer.reader.engine.max_length)})
+                scorer = model.scorer(Runtime(device))
+        else:  # wide encoders diverge at the rate that narrow ones need
+            rate = 1e-4 if config.hidden_size < 512 else 3e-5 if config.hidden_size < 1024 else 1e-5
+            self.defaults = {"epochs": 2, "lr": rate, "loss": "options"}
+        self._reader, self.revision = scorer.reader, str(scorer.revision)
+        self._engine: Any = scorer.reader.engine
+        self.model_settings = model.model_dump(exclude={"target", "revision", "name"}, exclude_none=True)
+
+    def load(self, settings: Settings) -> None:
+        if settings.loss == "vocabulary" and not self._is_masked:
+            raise SpecError("the vocabulary loss is for mlm; mcq takes options or ranking")
+        self._loss = settings.loss
+        self._engine.tokens_per_batch *= 4  # every pass makes a gradient as large as the embeddings
+        self.network = self._engine.model = self._engine.load(new_head=not self._is_masked).requires_grad_()
+
+    def example(self, query: Query, answer: int) -> tuple[Views, int]:
+        if self._loss == "vocabulary":
+            query, answer = query._replace(options=(query.options[answer],)), 0
+        queries = [reading.views for reading in self._reader.readings(query)]
+        plans = self._engine.plans(view for views in queries for view in views)
+        return Views(queries, answer), max(self._engine.size(plan) for options in plans for plan in options)
+
+    def forward(self, examples: Sequence[Views]) -> Tensor:
+        views = [view for example in examples for views in example.queries for view in views]
+        plans = [plan for options in self._engine.plans(views) for plan in options]
+        values = iter(self._engine.values(plans).split([len(view.options) for view in views]))
+        losses = []
+        for queries, answer in examples:
+            windows = [torch.stack([next(values) for _ in views]) for views in queries]
+            scores = torch.cat([found.amax(0) if self._pool == "max" else found.mean(0) for found in windows])
+            losses.append(item_loss(self._loss, scores, answer))
+        return torch.stack(losses).sum()
+
+    def score(self, queries: Sequence[Query]) -> list[Scores]:
+        return self._reader.score(queries)
+
+    def save(self, folder: Path) -> None:
+        with quiet():
+            self.network.save_pretrained(folder, max_shard_size="1000GB")  # one file is replaced atomically
+            self._engine.tokenizer.save_pretrained(folder)
+
+
+class RecurrentLearner(Learner[tuple[Encoded, int]]):
+    def __init__(self, model: Recurrent, device: str) -> None:
+        super().__init__()
+        self._model, self._device, self._glove = model, device, model.locate(model.target)
+        if not self._glove.is_file():
+            raise TrainingError(f"{model.keyword} is trained from a GloVe text file, and {self._glove} is not a file")
+        self.revision = digest(file_sha256(self._glove))
+        self.defaults = {"epochs": 10, "lr": 2e-3}
+        self.model_settings = model.model_dump(exclude={"target", "name"})
+
+    def load(self, settings: Settings) -> None:
+        if settings.loss:
+            raise SpecError(f"{self._model.keyword} has a loss of its own; only mlm and mcq take a choice")
+        self._reader = Reader(self._model, *read_glove(self._glove, self._model.vocabulary), self._device)
+        self.network = self._reader.network
+
+    def example(self, query: Query, answer: int) -> tuple[tuple[Encoded, int], int]:
+        encoded = self._reader.encode(query)
+        return (encoded, answer), encoded.length
+
+    def forward(self, examples: Sequence[tuple[Encoded, int]]) -> Tensor:
+        is_right = [place == answer for row, answer in examples for place in range(len(row.options))]
+        batch = self._reader.batch([row for row, _ in examples])
+        return self.network.loss(batch, torch.tensor(is_right, device=self._device))
+
+    def score(self, queries: Sequence[Query]) -> list[Scores]:
+        return self._reader.score(queries)
+
+    def save(self, folder: Path) -> None:
+        self._reader.save(folder)
+
+
+def make_learner(model: Model, device: str) -> Learner[Any]:
+    if isinstance(model, MaskedLM | MultipleChoice):
+        return TransformerLearner(model, device)
+    if isinstance(model, Recurrent):
+        return RecurrentLearner(model, device)
+    kinds = "mcq, mlm, ga-reader, binary-attention and cosine-decoder"
+    raise SpecError(f"{model.keyword} models cannot be trained here; {kinds} can")

@@ -1,0 +1,112 @@
+"""Carries out a training job: checks its folder, then starts it, resumes it or finds it done."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+
+from robustqa import __version__
+from robustqa.data.base import Dataset
+from robustqa.data.leaks import all_marks
+from robustqa.display import counted
+from robustqa.errors import SpecError, TrainingError, first_line
+from robustqa.hashing import digest
+from robustqa.item import Item
+from robustqa.models.base import Runtime
+from robustqa.models.devices import resolve_runtime
+from robustqa.models.trained import DataRecord, TrainingRecord
+from robustqa.training.folder import Folder
+from robustqa.training.job import TrainingJob
+from robustqa.training.learners import make_learner
+from robustqa.training.splits import split
+from robustqa.training.trainer import Trainer
+
+logger = logging.getLogger(__name__)
+
+
+def _accelerator(device: str, precision: str) -> Accelerator:
+    device = resolve_runtime(Runtime(device)).device
+    on_gpu = device.startswith("cuda")
+    if ":" in device:
+        torch.cuda.set_device(device)
+    if precision == "auto":
+        has_bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        precision = "bfloat16" if has_bfloat16 else "float16" if on_gpu else "float32"
+    if precision == "float16" and device == "cpu":
+        raise SpecError("training in float16 needs a GPU; use float32 or bfloat16")
+    try:
+        return Accelerator(
+            cpu=device == "cpu",
+            mixed_precision={"float32": "no", "bfloat16": "bf16", "float16": "fp16"}[precision],
+            kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+        )
+    except ValueError as error:  # Accelerate keeps one device and precision for the life of a process
+        raise TrainingError(f"cannot train on {device} in {precision}: {first_line(error)}") from error
+
+
+@contextmanager
+def _one_voice(accelerator: Accelerator) -> Iterator[None]:
+    """Only the main process logs."""
+    root = logging.getLogger("robustqa")
+    level = root.level
+    root.setLevel(level if accelerator.is_main_process else logging.ERROR)
+    try:
+        yield
+    finally:
+        root.setLevel(level)
+
+
+def _data_record(datasets: Sequence[Dataset], items: Sequence[Item]) -> DataRecord:
+    hashes = [item.content_hash for item in items]
+    return DataRecord(specs=[dataset.spec for dataset in datasets], items=len(items), digest=digest(hashes))
+
+
+def carry_out(job: TrainingJob, device: str) -> TrainingRecord:
+    accelerator = _accelerator(device, job.settings.precision)
+    with _one_voice(accelerator):
+        return _carry_out(job, accelerator)
+
+
+def _carry_out(job: TrainingJob, accelerator: Accelerator) -> TrainingRecord:
+    place = accelerator.device
+    learner = make_learner(job.model, str(place) if place.type == "cuda" else place.type)
+    settings, splits, folder = job.settings.with_defaults(learner.defaults), split(job), Folder(job.out)
+    record = TrainingRecord(
+        kind=job.model.keyword,
+        complete=False,
+        start=job.model.spec,
+        revision=learner.revision,
+        settings=learner.model_settings,
+        training=settings.decisive(),
+        data=_data_record(job.data, splits.train),
+        dev=_data_record(job.dev, splits.dev),
+        dropped=splits.dropped,
+        epochs=[],
+        best_epoch=None,
+        versions={"robustqa": __version__} | {name: version(name) for name in ("torch", "transformers", "accelerate")},
+        marks=sorted(all_marks(splits.train) | job.model.studied()),
+    )
+    earlier = folder.earlier(record)
+    if earlier and earlier.complete:
+        logger.info("%s is already trained.", job.out)
+        return earlier
+
+    choices = ", ".join(f"{name} {value}" for name, value in settings.decisive().items() if value is not None)
+    dev = counted(len(splits.dev), "dev item" if job.dev else "held-out item")
+    logger.info("Training on %s, with %s: %s.", counted(len(splits.train), "item"), dev, choices)
+    trainer = Trainer(accelerator, learner, settings, splits, folder)
+    accelerator.wait_for_everyone()
+    if accelerator.is_main_process and not earlier:
+        folder.write_record(record)
+    try:
+        record = trainer.run(record)
+    except torch.OutOfMemoryError as error:
+        raise TrainingError("the device ran out of memory; a larger --accumulate needs less") from error
+    if accelerator.is_main_process:
+        folder.write_record(record)
+        folder.drop_state()
+    accelerator.wait_for_everyone()
+    return record
