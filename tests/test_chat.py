@@ -101,6 +101,22 @@ def test_written_answers_match_plain_generation_and_no_answer_is_counted_apart(c
         ("<think>The answer is A.</think>\nC", 2),
         ("My first answer is A. No: the answer is C.", 2),
         ("C. a towel\n\nIt soaks up water.", 2),
+        ("The answer is A.\n\nB) swimmers is wrong, since they are people.", 0),
+        ("The correct answer is B. Another possible option is C.", 1),
+        ("B\n\nThe worst choice is C.", 1),
+        ("C. a towel\n\nExplanation:\nA. a hose is wet.\nB. swimmers are people.", 2),
+        ("b) swimmers", 1),
+        ("### B swimmers", 1),
+        ("__B__", 1),
+        ('{"answer": "B"}', 1),
+        ("<answer>B</answer>", 1),
+        ("I choose B.", 1),
+        ("The answer to the question is B.", 1),
+        ("Option B is the answer", 1),
+        ("The answer is a towel. It is dry.", 2),
+        ("$5", 4),
+        ("A. a hose, B. swimmers, C. a towel", None),
+        ("The answer is A. a hose or B. swimmers", None),
         ("A dog would shake itself.", None),
         ("I am not sure.", None),
         ("Swimmers dry themselves.", None),
@@ -114,7 +130,7 @@ def test_written_answers_match_plain_generation_and_no_answer_is_counted_apart(c
     ],
 )
 def test_parsing_a_written_answer(response, expected):
-    assert parse_answer(response, ["a hose", "swimmers", "a towel", "E. coli"]) == expected
+    assert parse_answer(response, ["a hose", "swimmers", "a towel", "E. coli", "$5"]) == expected
 
 
 @pytest.mark.parametrize("architecture", ["t5", "bart"])
@@ -175,6 +191,14 @@ def test_settings_that_cannot_work_are_refused(chat, keys, cause):
     with pytest.raises(RobustQAError) as caught:
         lines(ITEMS, f"causal:{chat},{keys}")
     assert cause in str(caught.value)
+
+
+def test_examples_that_leave_no_room_are_blamed_and_lose_their_passages_with_the_item(chat):
+    save_items(SAMPLE[70:74], "examples.jsonl")
+    spec = f"causal:{chat},style=letters,shots=4,examples=examples.jsonl,max_length=480"
+    with pytest.raises(RobustQAError, match="counting 4 examples, which are never cut"):
+        lines(ITEMS, spec)
+    assert len(lines(ITEMS, f"{spec},passage=none")) == len(ITEMS)
 
 
 def test_the_wrong_kind_and_too_many_options_are_refused(chat, t5):

@@ -19,11 +19,11 @@ KEY = "sk-test-0123456789"
 ITEMS = load_items("sample")[:8]
 
 
-def completion(text):
+def completion(text, finish_reason="stop"):
     return (
         200,
         {},
-        {"choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}]},
+        {"choices": [{"index": 0, "finish_reason": finish_reason, "message": {"role": "assistant", "content": text}}]},
     )
 
 
@@ -90,8 +90,14 @@ def test_retry_after_is_respected(server):
 
 @pytest.mark.parametrize(
     "fault",
-    [(500, {}, {}), None, (200, {}, {"error": "busy"}), (401, {}, {"error": {"message": f"bad key {KEY}"}})],
-    ids=["server error", "hangs up", "no completion", "quotes the key"],
+    [
+        (500, {}, {}),
+        None,
+        (200, {}, {"error": "busy"}),
+        completion("", "error"),
+        (401, {}, {"error": {"message": f"bad key {KEY}"}}),
+    ],
+    ids=["server error", "hangs up", "no completion", "failed upstream", "quotes the key"],
 )
 def test_a_transport_failure_leaves_the_run_unfinished_and_the_same_command_goes_on(server, cli, fault):
     save_items(ITEMS, "items.jsonl")

@@ -192,8 +192,9 @@ def test_overlap_is_named_dropped_on_request_and_named_again_when_scoring(bert, 
     assert (record(kept)["data"]["items"], record(dropped)["dropped"]) == (19, 3)
     caplog.clear()
     benchmark(dev, [kept, dropped], "clean")
-    [warning] = [one.getMessage() for one in caplog.records if one.levelno == logging.WARNING]
-    assert warning.startswith("mcq:kept was trained on, or is shown, text of 3 of the 3 items")
+    warnings = [one.getMessage().partition(" (")[0] for one in caplog.records if one.levelno == logging.WARNING]
+    opening = "3 of the 3 items of items share text with the"
+    assert warnings == [f"{opening} training data of mcq:kept", f"{opening} dev data of mcq:kept"]
 
 
 @pytest.mark.parametrize(("task", "expected"), [(1, 36), (2, 10)])
@@ -208,6 +209,11 @@ def test_a_tenth_is_held_out_and_no_passage_is_on_both_sides():
     assert (len(kept), len(held)) == (180, 20)
     assert not {item.passage for item in kept} & {item.passage for item in held}
     assert set(hold_out(items[::-1], 0)[1]) == set(held) != set(hold_out(items, 1)[1])
+
+
+def test_a_stem_that_most_items_share_is_not_held_out():
+    items = [Item(question="Which?" if n < 180 else f"q{n}", options=[f"a{n}", "b"], answer=0) for n in range(200)]
+    assert {len(hold_out(items, seed)[1]) for seed in range(5)} == {20}
 
 
 def test_batches_cover_every_item_once_with_little_padding():
@@ -227,20 +233,22 @@ def test_a_suite_trains_its_missing_checkpoints(bert, cli):
     Path("study").mkdir()
     save_items(QUESTIONS, "study/train.jsonl")
     save_items(SAMPLE[15:25], "study/test.jsonl")
-    Path("study/suite.toml").write_text(f"""
+    Path("study/start").symlink_to(bert)
+    Path("study/suite.toml").write_text("""
         format = 1
         data = "test.jsonl"
         attacks = "clean"
         [[models]]
         spec = "mcq:first"
-        train = {{ model = "mcq:{bert}", data = "train.jsonl", epochs = 1, drop_overlap = true }}
+        train = { model = "mcq:start", data = "train.jsonl", epochs = 1, drop_overlap = true }
         [[models]]
         spec = "second"
-        train = {{ model = "first", data = "train.jsonl", epochs = 1, drop_overlap = true }}
+        train = { model = "first", data = "train.jsonl", epochs = 1, drop_overlap = true }
     """)
     assert "run: robustqa train study/suite.toml" in cli("benchmark", "study/suite.toml").stderr
     assert cli("train", "study/suite.toml").exit_code == 0
     assert (record("study/second")["start"], record("study/second")["dropped"]) == ("mcq:first", 1)
+    Path("study/start").unlink()
     assert cli("train", "study/suite.toml").stderr.count("already trained") == 2
     assert cli("benchmark", "study/suite.toml").exit_code == 0
 

@@ -109,7 +109,10 @@ class Work:
         return len(self._scores)
 
     def batches(self) -> Iterator[list[Query]]:
-        for groups in fill_batches(self._groups, _characters, self.scorer.characters_per_batch):
+        count = self.scorer.queries_per_batch
+        for groups in fill_batches(
+            self._groups, len if count else _characters, count or self.scorer.characters_per_batch
+        ):
             yield [query for group in groups for query in group]
 
     @contextmanager

@@ -1,5 +1,6 @@
 """Carries out a job, or says what carrying it out would take."""
 
+import gc
 import logging
 import os
 from collections.abc import Iterator
@@ -49,10 +50,11 @@ def _work(job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bo
 
 
 def _measure(job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bool, out: Path | None) -> Measurement:
-    leaked, shared = find_leaks(trial.clean, entry.model.studied())
-    if leaked:
-        message = "%s was trained on, or is shown, text of %d of the %d items of %s (%s)"
-        logger.warning(message, entry.model.label, len(leaked), len(trial.clean), trial.dataset.name, shared)
+    for use, marks in entry.model.studied().items():
+        leaked, shared = find_leaks(trial.clean, marks)
+        if leaked:
+            share = f"{len(leaked):,} of the {len(trial.clean):,} items of {trial.dataset.name}"
+            logger.warning("%s share text with the %s of %s (%s)", share, use, entry.model.label, shared)
     works = []
     for part in scorer.parts:
         with _work(job, entry, part, trial, use_cache=use_cache, out=out) as work:
@@ -90,7 +92,9 @@ def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None) ->
 
     models, measurements = [], []
     while ready:
-        entry, scorer = ready.pop(0)  # the last model's weights are freed before the next one's are loaded
+        entry, scorer = ready.pop(0)
+        if models:
+            gc.collect()  # the last model's weights are freed before the next one's are loaded
         label = entry.model.label
         models.append(model_record(entry.model, scorer))
         try:

@@ -7,57 +7,82 @@ from string import ascii_uppercase
 from robustqa.models.base import Score
 
 _THINKING = re.compile(r"(?s)\A.*</think>|<think>.*\Z")
-_EMPHASIS = re.compile(r"\\(?:boxed|text)\{([^{}]*)\}|[*`$]")
+_MARKUP = re.compile(r"(?m)\\(?:boxed|text)\{([^{}]*)\}|[*`$]|\b__?|__?\b|^#+ |</answer>")
 _STATEMENT = re.compile(
-    r"(?i)\b(?:answer|option|choice|letter)\s*(?:is\b\s*:?|would be\b|:)\s*(?:(?:option|letter)\s+)?"
+    r"(?i)(?:(?:\banswer(?: to \w+ question)?|\b(?:correct|right|best) (?:option|choice|letter))\"?\s*"
+    r"(?:is\b\s*:?|would be\b|:)|<answer>|\bI (?:would )?(?:choose|pick)\b)\s*"
 )
-_LABEL = r"[(\[\"']?([A-Z])(?![\w-]|['\u2019]\w|\.\w)[)\]\"']?"
-_SET_OFF = re.compile(
-    rf"(?:(?i:option)\s+)?{_LABEL}(?:(?<=[)\]])|\s*$|[.:,]| [-(]| is (?:the )?(?:correct|right|best))"
-)
-_ALTERNATIVE = re.compile(rf"\s*(?:,|/|\bor\b|\band\b)\s*{_LABEL}(?:[.,)]|\s*$| or | and )")
+_LABEL = re.compile(r"(?i:(?:option|letter|choice):?\s+)?[(\[\"']?([A-Za-z])(?![\w-]|['\u2019]\w|\.\w)")
+_SETS_OFF = re.compile(r"\s*$|[)\]\"'.:,]| [-(]| is (?:the )?(?:correct|right|best|answer)| (?:because|since)\b")
+_ANOTHER_LABEL = re.compile(r"[)\]\s]*(?:,|;|/|\bor\b|\band\b)\s*\(?[A-Z](?:[.,)]|\s*$| or | and )")
+_AFTER_LABEL = ")]\"'.:- "
+
+
+def _plain(text: str) -> str:
+    return _MARKUP.sub(r"\1", text).strip() or text.strip()
 
 
 def _words(text: str) -> list[str]:
-    return text.strip().rstrip(".!").strip("\"'").casefold().split()
+    return text.strip().rstrip(".!}").strip("\"'").casefold().split()
 
 
 def _by_text(line: str, options: Sequence[str]) -> int | None:
     """Only a whole match counts. A reply that repeats the question would otherwise pick an option planted from it."""
-    exact = [place for place, option in enumerate(options) if option.strip() in (line, line.rstrip("."))]
+    exact = [place for place, option in enumerate(options) if option in (line, line.rstrip("."))]
     loose = [place for place, option in enumerate(options) if _words(option) == _words(line)]
     return next(iter(exact or loose), None)
 
 
-def _by_label(line: str, options: Sequence[str], *, stated: bool) -> int | None:
-    match = _SET_OFF.match(line.upper() if len(line.strip("().")) == 1 else line)
-    if match is None and stated and (match := re.match(_LABEL, line)) and match[1] in "AI":
-        # These two are also words.
-        rest = line[match.end() :].strip()
-        is_label = re.match(r"(?:because|since|as)\b", rest) or _by_text(rest, options) == ord(match[1]) - ord("A")
-        match = match if is_label else None
-    if match is None or _ALTERNATIVE.match(line, match.end(1)):
+def _split_label(line: str, options: Sequence[str]) -> tuple[str, int, str] | None:
+    """The letter that a line starts with, its option's place, and the rest of the line."""
+    match = _LABEL.match(line)
+    if match is None or (place := ascii_uppercase.index(match[1].upper())) >= len(options):
         return None
-    place = ascii_uppercase.index(match[1])
-    return place if place < len(options) else None
+    return match[1], place, line[match.end() :]
 
 
-def _chosen(line: str, options: Sequence[str], *, stated: bool) -> int | None:
-    text = _by_text(line, options) if len(line.strip("().")) > 1 else None
-    label = _by_label(line, options, stated=stated) if text is None else text
-    return _by_text(line, options) if label is None else label
+def _listed(line: str, options: Sequence[str]) -> int | None:
+    """The option, if the line is just its letter and its text."""
+    if label := _split_label(line, options):
+        _, place, rest = label
+        return place if _words(rest.lstrip(_AFTER_LABEL)) == _words(options[place]) else None
+    return None
+
+
+def _by_label(line: str, options: Sequence[str], *, stated: bool) -> int | None:
+    label = _split_label(line, options)
+    if label is None:
+        return None
+    letter, place, rest = label
+    if _ANOTHER_LABEL.match(rest) or _ANOTHER_LABEL.match(rest.lstrip(_AFTER_LABEL).removeprefix(options[place])):
+        return None
+    is_alone = not rest.strip(_AFTER_LABEL)
+    is_clear = _SETS_OFF.match(rest) or (stated and letter not in "AI")  # these two are also words
+    return place if is_alone or (letter.isupper() and is_clear) or _listed(line, options) is not None else None
+
+
+def _chosen(line: str, options: Sequence[str], *, stated: bool = False) -> int | None:
+    by_label, by_text = _by_label(line, options, stated=stated), _by_text(line, options)
+    ranked = [by_label, by_text] if len(line.strip("().")) == 1 else [by_text, by_label]
+    ranked.append(_by_text(line.partition(". ")[0], options))
+    return next((place for place in ranked if place is not None), None)
+
+
+def _opening_choice(text: str, options: Sequence[str], *, stated: bool) -> int | None:
+    """What the first line names, unless it only starts a copy of the list."""
+    first, second, *_ = [line.strip() for line in text.splitlines() if line.strip()] + ["", ""]
+    place = _chosen(first, options, stated=stated)
+    return None if place is not None and _listed(second, options) == place + 1 else place
 
 
 def parse_answer(response: str, options: Sequence[str]) -> int | None:
-    """The option of the last statement such as "the answer is B", or else the only one that a line names."""
-    text = _EMPHASIS.sub(r"\1", _THINKING.sub("", response)).strip()
-    for statement in reversed(list(_STATEMENT.finditer(text))):
-        line, _, rest = text[statement.end() :].partition("\n")
-        if (place := _chosen(line.strip(), options, stated=True)) is not None:
-            goes_on_listing = _by_label(rest.strip().partition("\n")[0], options, stated=False) == place + 1
-            if not goes_on_listing:
-                return place
-    named = {_chosen(line.strip(), options, stated=False) for line in text.splitlines() if line.strip()} - {None}
+    """By the last statement such as "the answer is B", the first line, or else the only option that a line names."""
+    text, options = _plain(_THINKING.sub("", response)), list(map(_plain, options))
+    openings = [(text[found.end() :], True) for found in _STATEMENT.finditer(text)][::-1]
+    for opening, stated in [*openings, (text, False)]:
+        if (place := _opening_choice(opening, options, stated=stated)) is not None:
+            return place
+    named = {_chosen(line.strip(), options) for line in text.splitlines() if line.strip()} - {None}
     return named.pop() if len(named) == 1 else None
 
 

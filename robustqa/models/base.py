@@ -79,6 +79,7 @@ class Scorer(ABC):
     device: str | None = None
     dtype: str | None = None
     characters_per_batch = 1  # about how much text `score` should be given at once
+    queries_per_batch: int | None = None  # in its place, for a scorer whose time does not follow the text's length
 
     @abstractmethod
     def score(self, queries: Sequence[Query]) -> list[Scores]: ...
@@ -117,9 +118,9 @@ class Model(Labelled):
     @abstractmethod
     def scorer(self, runtime: Runtime) -> Scorer: ...
 
-    def studied(self) -> frozenset[str]:
-        """The leak marks of the items that it was trained on, or is shown."""
-        return frozenset()
+    def studied(self) -> dict[str, frozenset[str]]:
+        """The leak marks of items that it has met, by their use, such as "training data"."""
+        return {}
 
     def files(self) -> list[Path]:
         return []

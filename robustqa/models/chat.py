@@ -56,8 +56,8 @@ class Asking(Model):
     def files(self) -> list[Path]:
         return DATA.build(self.examples, self._base).files() if self.examples else []
 
-    def studied(self) -> frozenset[str]:
-        return all_marks(self.shown)
+    def studied(self) -> dict[str, frozenset[str]]:
+        return {"worked examples": all_marks(self.shown)}
 
     @cached_property
     def shown(self) -> list[Item]:
@@ -80,9 +80,10 @@ class Asking(Model):
         values = {"passage": query.passage, "question": query.question.replace(BLANK, SHOWN_BLANK), "options": listed}
         return fill(template if "{passage}" in template else r"{passage}\n" + template, values)
 
-    def messages(self, query: Query) -> list[Message]:
+    def messages(self, query: Query, *, with_passages: bool = True) -> list[Message]:
         messages = [Message("system", [Part(unescaped(self.system), "system")])] if self.system else []
         for item in self.shown:
-            parts = [part._replace(field=part.field and "example") for part in self._question(Query.of(item))]
+            example = Query.of(item)._replace(passage=item.passage if with_passages else None)
+            parts = [part._replace(field=part.field and "example") for part in self._question(example)]
             messages += [Message("user", parts), Message("assistant", [Part(ascii_uppercase[item.answer or 0])])]
         return [*messages, Message("user", self._question(query))]

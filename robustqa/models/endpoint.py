@@ -62,7 +62,7 @@ class EndpointScorer(Scorer):
         settings = endpoint.model_dump(exclude={"name", "examples", "key_env", "concurrency", "retries", "timeout"})
         self._identity = digest(endpoint.scorer_version, settings, [item.content_hash for item in endpoint.shown])
         self.fingerprint = self._identity if endpoint.revision else None
-        self.characters_per_batch = 2000 * endpoint.concurrency
+        self.queries_per_batch = 8 * endpoint.concurrency
         self._options: dict[str, Any] = {"temperature": 0, "max_tokens": endpoint.max_new_tokens}
         self._ran_out = False
 
@@ -113,6 +113,8 @@ class EndpointScorer(Scorer):
             text = choice.message.content or getattr(choice.message, "refusal", None) or ""
         except (AttributeError, LookupError, TypeError):
             raise ModelError("its reply is not a chat completion") from None
+        if choice.finish_reason in ("error", "abort") or getattr(choice, "error", None):
+            raise ModelError("it reported a failure in place of an answer")  # gateways do, under status 200
         scores = written_scores(self._without_key(text), query.options)
         if choice.finish_reason == "length" and values_of(scores) is None and not self._ran_out:
             self._ran_out = True

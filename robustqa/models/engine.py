@@ -39,6 +39,7 @@ class Engine(ABC, Generic[Plan]):
 
     auto_class: str
     head: str
+    too_long_hint = ""
 
     def __init__(self, settings: Transformer, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self.name, self.checkpoint, self.runtime = settings.target, checkpoint, runtime
@@ -83,7 +84,9 @@ class Engine(ABC, Generic[Plan]):
         for query in queries:
             try:
                 plans.append([self.plan(query, place) for place in self.places(query)])
-            except (TooLongError, ModelError) as error:
+            except TooLongError as error:
+                raise QueryError(query, f"{error}{self.too_long_hint}") from None
+            except ModelError as error:
                 raise QueryError(query, str(error)) from None
         return plans
 
@@ -115,7 +118,7 @@ class Engine(ABC, Generic[Plan]):
             if untrained:
                 raise ModelError(
                     f"{self.name} has no trained {self.head} head ({', '.join(untrained[:2])} would be random), "
-                    "so its accuracy would be chance; fine-tune it, or score it as another kind of model"
+                    "so its accuracy would be chance; fine-tune it with `robustqa train mcq:...`, or try another kind"
                 )
             if not new_head:
                 self.inspect(model)

@@ -1,6 +1,7 @@
 """The weighted mean of other models' scores (Mittal and Modi 2021, 4.2.2)."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -57,8 +58,11 @@ class Ensemble(Model):
     def as_spec(self) -> Spec:
         return Spec(self.keyword, "".join(f"[{member}]" for member in self.members))
 
-    def studied(self) -> frozenset[str]:
-        return frozenset().union(*(member.model.studied() for member in self.members))
+    def studied(self) -> dict[str, frozenset[str]]:
+        found: dict[str, frozenset[str]] = defaultdict(frozenset)
+        for use, marks in (entry for member in self.members for entry in member.model.studied().items()):
+            found[use] |= marks
+        return found
 
     def files(self) -> list[Path]:
         return [file for member in self.members for file in member.model.files()]
@@ -72,7 +76,7 @@ class EnsembleScorer(Scorer):
         models = [member.model for member in members]
         self._parts = [model.scorer(runtime) for model in models]
         self._weights = [member.weight for member in members]
-        self._averages_logits = all(isinstance(model, MaskedLM) for model in models)
+        self._averages_logits = all(isinstance(model, MaskedLM) and model.pieces != "sum" for model in models)
         methods = {(model.style, model.norm) if isinstance(model, CausalLM) else None for model in models}
         self._same_scale = len(methods) == 1 and None not in methods
         scales = {part.scale for part in self._parts}

@@ -9,6 +9,7 @@ from string import ascii_uppercase
 from jinja2 import TemplateError
 from transformers import MODEL_FOR_MASKED_LM_MAPPING
 
+from robustqa.display import counted
 from robustqa.errors import ModelError, first_line
 from robustqa.item import BLANK
 from robustqa.models.base import Query, Runtime
@@ -38,6 +39,8 @@ class PromptedEngine(Engine[Plan]):
             model_type = self.config.model_type
             raise ModelError(f"{self.name} is a {model_type} model, which is not {settings.keyword}; try {kind}:")
         self.is_chat = settings.style != "likelihood" and settings.chat == "auto" and bool(self.tokenizer.chat_template)
+        if settings.shots:
+            self.too_long_hint = f", counting {counted(settings.shots, 'example')}, which are never cut"
 
     @cached_property
     def _likelihood_template(self) -> str:
@@ -63,7 +66,7 @@ class PromptedEngine(Engine[Plan]):
         return {"char": sum(len(part.text) for part in continuation), "token": tokens}.get(self.settings.norm, 1)
 
     def question_prompt(self, query: Query) -> list[Part]:
-        messages = self.settings.messages(query)
+        messages = self.settings.messages(query, with_passages=self.settings.passage != "none")
         if self.is_chat:
             return self._in_chat_template(messages)
         parts: list[Part] = []

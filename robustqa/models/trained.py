@@ -15,12 +15,14 @@ from robustqa.storage import read_json
 logger = logging.getLogger(__name__)
 
 RECORD = "robustqa.json"
+TRAINING_DATA = "training data"
 
 
 class DataRecord(BaseModel, frozen=True):
     specs: list[str]
     items: int
     digest: str
+    marks: list[str]
 
 
 class Epoch(BaseModel, frozen=True):
@@ -42,7 +44,6 @@ class TrainingRecord(BaseModel, frozen=True):
     epochs: list[Epoch]
     best_epoch: int | None  # counts from 1
     versions: dict[str, str]
-    marks: list[str]
 
 
 def read_record(folder: Path) -> TrainingRecord | None:
@@ -69,8 +70,10 @@ class Trainable(Model):
     def files(self) -> list[Path]:
         return list(self.locate(self.target).glob("*"))
 
-    def studied(self) -> frozenset[str]:
-        return frozenset(self.record.marks if self.record else ())
+    def studied(self) -> dict[str, frozenset[str]]:
+        if self.record is None:
+            return {}
+        return {TRAINING_DATA: frozenset(self.record.data.marks), "dev data": frozenset(self.record.dev.marks)}
 
     def check_finished(self) -> None:
         if self.record and not self.record.complete:

@@ -13,6 +13,7 @@ from robustqa.errors import SpecError, explain
 from robustqa.evaluation.job import SpecLike, Suite, load_datasets
 from robustqa.models import MODELS
 from robustqa.models.base import Model
+from robustqa.spec import parse_spec
 from robustqa.storage import read_toml
 from robustqa.training.settings import Settings
 
@@ -56,4 +57,7 @@ def suite_jobs(path: Path, changes: dict[str, Any]) -> Iterator[TrainingJob]:
         own = table.model_dump(include=table.model_fields_set & set(Settings.model_fields))
         settings = Settings(seed=suite.seed).updated(own).updated(changes)
         out, evaluation = entry.folder(path.parent), entry.data or suite.data
-        yield build_training_job(table.model, table.data, table.dev, evaluation, out, settings, path.parent)
+        job = build_training_job(table.model, table.data, table.dev, evaluation, out, settings, path.parent)
+        if (kind := parse_spec(entry.spec).name) in MODELS.classes and kind != job.model.keyword:
+            raise SpecError(f"{path}: {entry.spec} would be trained as {job.model.keyword}, which is another kind")
+        yield job

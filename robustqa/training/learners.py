@@ -87,6 +87,8 @@ class TransformerLearner(Learner[Views]):
         self._reader, self.revision = scorer.reader, str(scorer.revision)
         self._engine: Any = scorer.reader.engine
         self.model_settings = model.model_dump(exclude={"target", "revision", "name"}, exclude_none=True)
+        if (selector := model.locate(model.selector)).is_dir():  # the checkpoint may be scored from anywhere
+            self.model_settings["selector"] = str(selector.resolve())
 
     def load(self, settings: Settings) -> None:
         if settings.loss == "vocabulary" and not self._is_masked:

@@ -1,7 +1,7 @@
 """Carries out a training job: checks its folder, then starts it, resumes it or finds it done."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 
@@ -12,12 +12,12 @@ from robustqa import __version__
 from robustqa.data.base import Dataset
 from robustqa.data.leaks import all_marks
 from robustqa.display import counted
-from robustqa.errors import SpecError, TrainingError, first_line
+from robustqa.errors import ModelError, SpecError, TrainingError, first_line
 from robustqa.hashing import digest
 from robustqa.item import Item
 from robustqa.models.base import Runtime
 from robustqa.models.devices import resolve_runtime
-from robustqa.models.trained import DataRecord, TrainingRecord
+from robustqa.models.trained import TRAINING_DATA, DataRecord, TrainingRecord, read_record
 from robustqa.training.folder import Folder
 from robustqa.training.job import TrainingJob
 from robustqa.training.learners import make_learner
@@ -59,21 +59,43 @@ def _one_voice(accelerator: Accelerator) -> Iterator[None]:
         root.setLevel(level)
 
 
-def _data_record(datasets: Sequence[Dataset], items: Sequence[Item]) -> DataRecord:
-    hashes = [item.content_hash for item in items]
-    return DataRecord(specs=[dataset.spec for dataset in datasets], items=len(items), digest=digest(hashes))
+def _data_record(datasets: Sequence[Dataset], items: Sequence[Item], earlier_marks: Iterable[str] = ()) -> DataRecord:
+    return DataRecord(
+        specs=[dataset.spec for dataset in datasets],
+        items=len(items),
+        digest=digest([item.content_hash for item in items]),
+        marks=sorted(all_marks(items).union(earlier_marks)),
+    )
+
+
+def _answers(record: TrainingRecord, job: TrainingJob, data: DataRecord, dev: DataRecord) -> bool:
+    """Whether a checkpoint is what the job asks for. The starting weights may since have moved or changed."""
+    asked = job.model.spec, job.settings.with_defaults(record.training).decisive(), data.digest, dev.digest
+    return record.complete and asked == (record.start, record.training, record.data.digest, record.dev.digest)
+
+
+def _already_trained(job: TrainingJob, record: TrainingRecord) -> TrainingRecord:
+    logger.info("%s is already trained.", job.out)
+    return record
 
 
 def carry_out(job: TrainingJob, device: str) -> TrainingRecord:
     accelerator = _accelerator(device, job.settings.precision)
-    with _one_voice(accelerator):
-        return _carry_out(job, accelerator)
+    try:
+        with _one_voice(accelerator):
+            return _carry_out(job, accelerator)
+    finally:
+        accelerator.free_memory()
 
 
 def _carry_out(job: TrainingJob, accelerator: Accelerator) -> TrainingRecord:
-    place = accelerator.device
+    splits, folder, place = split(job), Folder(job.out), accelerator.device
+    data = _data_record(job.data, splits.train, job.model.studied().get(TRAINING_DATA, ()))
+    dev = _data_record(job.dev, splits.dev)
+    if (finished := read_record(job.out)) and _answers(finished, job, data, dev):
+        return _already_trained(job, finished)
     learner = make_learner(job.model, str(place) if place.type == "cuda" else place.type)
-    settings, splits, folder = job.settings.with_defaults(learner.defaults), split(job), Folder(job.out)
+    settings = job.settings.with_defaults(learner.defaults)
     record = TrainingRecord(
         kind=job.model.keyword,
         complete=False,
@@ -81,29 +103,29 @@ def _carry_out(job: TrainingJob, accelerator: Accelerator) -> TrainingRecord:
         revision=learner.revision,
         settings=learner.model_settings,
         training=settings.decisive(),
-        data=_data_record(job.data, splits.train),
-        dev=_data_record(job.dev, splits.dev),
+        data=data,
+        dev=dev,
         dropped=splits.dropped,
         epochs=[],
         best_epoch=None,
         versions={"robustqa": __version__} | {name: version(name) for name in ("torch", "transformers", "accelerate")},
-        marks=sorted(all_marks(splits.train) | job.model.studied()),
     )
     earlier = folder.earlier(record)
     if earlier and earlier.complete:
-        logger.info("%s is already trained.", job.out)
-        return earlier
+        return _already_trained(job, earlier)
 
     choices = ", ".join(f"{name} {value}" for name, value in settings.decisive().items() if value is not None)
-    dev = counted(len(splits.dev), "dev item" if job.dev else "held-out item")
-    logger.info("Training on %s, with %s: %s.", counted(len(splits.train), "item"), dev, choices)
+    judges = counted(len(splits.dev), "dev item" if job.dev else "held-out item")
+    logger.info("Training on %s, with %s: %s.", counted(len(splits.train), "item"), judges, choices)
     trainer = Trainer(accelerator, learner, settings, splits, folder)
     accelerator.wait_for_everyone()
     if accelerator.is_main_process and not earlier:
         folder.write_record(record)
     try:
         record = trainer.run(record)
-    except torch.OutOfMemoryError as error:
+    except (torch.OutOfMemoryError, ModelError) as error:
+        if not any(isinstance(one, torch.OutOfMemoryError) for one in (error, error.__cause__)):
+            raise
         raise TrainingError("the device ran out of memory; a larger --accumulate needs less") from error
     if accelerator.is_main_process:
         folder.write_record(record)

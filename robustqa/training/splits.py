@@ -1,6 +1,7 @@
 """Which items are trained on, and which choose the best epoch."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,13 +44,13 @@ def hold_out(items: Sequence[Item], seed: int) -> tuple[list[Item], list[Item]]:
     groups: dict[str, list[Item]] = defaultdict(list)
     for item in items:
         groups[digest("hold out", seed, mark(item.passage or item.question))].append(item)
-    if len(groups) < 2:
-        raise TrainingError("there are too few distinct questions or passages to hold some out; name dev data")
     kept: list[Item] = []
     held: list[Item] = []
-    for place, (_, group) in enumerate(sorted(groups.items()), 1):
-        is_wanted = len(held) < HELD_OUT_SHARE * len(items) and place < len(groups)
-        (held if is_wanted else kept).extend(group)
+    wanted = math.ceil(HELD_OUT_SHARE * len(items))
+    for _, group in sorted(groups.items()):
+        (held if len(held) < wanted and len(held) + len(group) <= 1.5 * wanted else kept).extend(group)
+    if not kept or len(held) < wanted / 2:
+        raise TrainingError("there are too few distinct questions or passages to hold out a tenth; name dev data")
     return kept, held
 
 
