@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 WEIGHTS = Path(__file__).with_name("weights")
 CODE_VERSION = 1  # raise it when the same weights would give other labels
 MAX_SENTENCE_WORDS = 120  # at 4 pieces a word this fits the encoder; longer sentences are labelled in parts
-BATCH_WORDS = 800
+BATCH_PIECES = 800
 TEXTS_PER_SAVE = 2000
 
 
@@ -70,8 +70,9 @@ def _label(texts: Sequence[tuple[str, str]], tokenized: bool, description: str) 
     if work:
         model = _model()
         with tracking(description, sum(len(tokens) for _, tokens in work)) as advance:
-            for batch in batches_by_length(work, lambda pair: len(pair[1]), BATCH_WORDS):
-                for (key, tokens), sentence in zip(batch, model.label([tokens for _, tokens in batch]), strict=True):
+            sized = [(key, tokens, model.count_pieces(tokens)) for key, tokens in work]
+            for batch in batches_by_length(sized, lambda entry: entry[2], BATCH_PIECES):
+                for (key, tokens, _), sentence in zip(batch, model.label([entry[1] for entry in batch]), strict=True):
                     labels[key].append(sentence)
                     advance(len(tokens))
     return {key: sorted(found, key=lambda sentence: sentence.words[0].start) for key, found in labels.items()}

@@ -54,6 +54,9 @@ class RoleModel(nn.Module):
         model.encoder.merge_updates()
         return model.eval()
 
+    def count_pieces(self, tokens: Sequence[Token]) -> int:
+        return sum(map(len, self.encoder.pieces([token.text for token in tokens])))
+
     @torch.inference_mode()
     def label(self, sentences: Sequence[Sequence[Token]]) -> list[Sentence]:
         """Labels one batch, running the encoder once for each sentence."""

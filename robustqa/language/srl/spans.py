@@ -29,4 +29,4 @@ def marginals(scores: Tensor) -> Tensor:
     before = _prefix_totals(spans)
     after = _prefix_totals(spans.flip(1, 2).transpose(1, 2)).flip(1)
     outside = before[:, :-1, None] + after[:, None, 1:] - before[:, -1, None, None]
-    return (scores + outside[..., None]).exp()
+    return (scores + outside[..., None]).clamp(min=-60).exp()  # exp is slow where it underflows
