@@ -27,8 +27,15 @@ def test_causal_matches_the_harness():
     assert largest_gap(load_items("sample")[:12]) < 1e-3
 
 
-def test_seq2seq_matches_the_harness():
-    assert largest_gap(load_items("sample")[:6], "seq2seq", "google/flan-t5-small") < 1e-3
+def test_seq2seq_matches_the_harness(t5):
+    assert largest_gap(load_items("sample")[:6], "seq2seq", str(t5)) < 1e-3
+
+
+def test_flan_t5_matches_the_plain_loop():
+    # Not the harness: under transformers 5 it ties this model's output layer to its embeddings, which differ.
+    name, item = "google/flan-t5-small", load_items("sample")[0]
+    expected = [reference.seq2seq(name, f"Question: {item.question}\nAnswer:", option) for option in item.options]
+    assert benchmark([item], f"seq2seq:{name}", "clean").predictions[0]["scores"] == pytest.approx(expected, abs=1e-3)
 
 
 def test_albert_matches_the_plain_loop():

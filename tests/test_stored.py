@@ -1,0 +1,35 @@
+"""What a release wrote must open in every later one. Never rewrite tests/stored/; add a folder for a new format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from robustqa import benchmark, load_items, load_run, report, train
+
+
+@pytest.fixture(autouse=True)
+def _stored():
+    shutil.copytree(Path(__file__).with_name("stored") / "format-1", ".", dirs_exist_ok=True)
+
+
+def test_a_run_opens_whole():
+    run = load_run("run")
+    assert json.loads(report(run, "json")) == json.loads(Path("run/results.json").read_text())
+    assert len(run.predictions) == sum(cell.n * cell.draws for cell in run.cells)
+    assert len(run.item_lines) == 18
+    assert "## overlap on items.jsonl" in report(run, "markdown")
+
+
+def test_a_suite_its_attacked_set_and_its_checkpoint_give_the_stored_scores():
+    assert [item.attack["name"] for item in load_items("attacked.jsonl")] == ["srl"] * 6
+    for now, then in zip(benchmark(suite="suite.toml").predictions, load_run("run").predictions, strict=True):
+        assert now == then | {"scores": pytest.approx(then["scores"], abs=1e-4)}
+
+
+def test_an_unfinished_checkpoint_resumes(caplog):
+    caplog.set_level("INFO", "robustqa")
+    train("binary-attention:vectors.txt,hidden=2", "items.jsonl", "unfinished", dev="items.jsonl", epochs=2)
+    assert "Resuming after step 1 of 2" in caplog.text
+    assert json.loads(Path("unfinished/robustqa.json").read_text())["complete"]
