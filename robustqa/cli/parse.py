@@ -1,11 +1,12 @@
 """robustqa parse"""
 
 import json
-import sys
 from pathlib import Path
 
 import click
 
+from robustqa.cli.amr import amr
+from robustqa.cli.texts import read_texts, text_options
 from robustqa.display import one_line
 
 
@@ -14,30 +15,20 @@ def parse() -> None:
     """Analyse English text."""
 
 
+parse.add_command(amr)
+
+
 @parse.command()
-@click.argument("text", required=False)
-@click.option(
-    "--file",
-    type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
-    help="A file with a sentence on each line; - for standard input.",
-)
-@click.option("--tokenized", is_flag=True, help="Words are already separated by spaces.")
+@text_options
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each sentence, in AllenNLP's shape.")
 def srl(text: str | None, file: Path | None, tokenized: bool, as_json: bool) -> None:
     """Label the predicates of TEXT and their semantic roles."""
     from robustqa.language.srl import label_roles
     from robustqa.language.srl.frames import joined
-    from robustqa.storage import decode, read_text
 
-    if file is not None and text is None:
-        content = decode(sys.stdin.buffer.read(), "stdin") if str(file) == "-" else read_text(file)
-        lines = [line for line in content.split("\n") if line.strip()]
-        sentences = list(map(joined, label_roles(lines, tokenized=tokenized)))  # so that output lines match input lines
-    elif file is None and text and text.strip():
-        found = label_roles([text], tokenized=tokenized)[0]
-        sentences = [joined(found)] if tokenized else found
-    else:
-        raise click.UsageError("give either TEXT or --file")
+    labelled = label_roles(read_texts(text, file), tokenized=tokenized)
+    # Joined, so that output lines match input lines.
+    sentences = list(map(joined, labelled)) if file or tokenized else labelled[0]
 
     for sentence in sentences:
         shaped = sentence.to_allennlp()

@@ -1,0 +1,117 @@
+"""Graphs from an amrlib model that the user downloaded. They are cached, and a cached text loads no model."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import penman
+
+from robustqa.cache import Cache
+from robustqa.display import counted, one_line
+from robustqa.errors import ModelError, first_line
+from robustqa.hashing import digest, file_sha256
+from robustqa.item import BLANK
+from robustqa.language.amr.nodes import EMPTY, Node, from_tree, joined, to_tree
+from robustqa.language.amr.reader import fault
+from robustqa.language.amr.source import AmrSource
+from robustqa.language.text import split_sentences
+from robustqa.progress import tracking
+from robustqa.storage import cache_folder
+
+logger = logging.getLogger(__name__)
+
+CODE_VERSION = 1  # raise it when the same model would give other graphs
+DESCRIPTION = "amrlib_meta.json"
+TEXTS_PER_SAVE = 48
+
+
+class AmrlibModel(AmrSource):
+    def __init__(self, folder: Path) -> None:
+        if not (folder / DESCRIPTION).is_file():
+            raise ModelError(f"{folder} is not an unpacked amrlib model: it has no {DESCRIPTION}")
+        self.folder = folder
+        self.spec = f"amrlib:{folder}"
+        files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+        self.identity = digest("amrlib", CODE_VERSION, [(path.name, file_sha256(path)) for path in files])
+
+    @cached_property
+    def _model(self) -> Any:
+        from robustqa.models.checkpoint import loading
+
+        try:
+            from amrlib.models.model_factory import load_inference_model
+        except ImportError:
+            raise ModelError(f"{self.spec} needs amrlib: pip install 'robustqa[amrlib]'") from None
+        with loading(self.spec):
+            model = load_inference_model(str(self.folder))
+        if not hasattr(model, "parse_sents"):
+            raise ModelError(f"{self.folder} makes sentences from graphs; download one of amrlib's model_parse_*")
+        return model
+
+    def _trees(self, texts: Sequence[str], ids: Sequence[str | None], tokenized: bool) -> list[penman.Tree]:
+        keyed = [(digest(self.identity, tokenized, text), text) for text in texts]
+        with Cache(cache_folder() / "amr-v1.sqlite") as store:
+            graphs: dict[str, list[str | None]] = store.get(dict(keyed))
+            # Sorted, so that batches hold texts of like length and do not depend on the order of the rows.
+            missing = sorted({(len(text), key, text) for key, text in keyed if key not in graphs})
+            with tracking("Parsing with amrlib", len(missing)) as advance:
+                for start in range(0, len(missing), TEXTS_PER_SAVE):
+                    some = {
+                        key: _sentences(text, tokenized) for _, key, text in missing[start : start + TEXTS_PER_SAVE]
+                    }
+                    parsed = iter(self._generate([sentence for sentences in some.values() for sentence in sentences]))
+                    fresh = {key: [next(parsed) for _ in sentences] for key, sentences in some.items()}
+                    store.put(fresh)
+                    graphs |= fresh
+                    advance(len(fresh))
+        if failed := [text for key, text in dict(keyed).items() if None in graphs[key]]:
+            message = "amrlib gave no valid graph for a sentence of %s, such as %r; %s stands in its place"
+            logger.warning(message, counted(len(failed), "text"), one_line(failed[0])[:80], EMPTY)
+        return [to_tree(joined(list(map(_node, graphs[key])))) for key, _ in keyed]
+
+    def _generate(self, sentences: list[str]) -> list[str | None]:
+        if not sentences:
+            return []
+        model = self._model
+        with _quiet():
+            try:
+                graphs = model.parse_sents(sentences, add_metadata=False)
+            except Exception as error:
+                raise ModelError(f"{self.spec} failed: {first_line(error)}") from error
+            return [graph if graph and _is_valid(graph) else None for graph in graphs]
+
+
+def _sentences(text: str, tokenized: bool) -> list[str]:
+    """The models read one sentence at a time, and know no blank; "what" makes it `amr-unknown`."""
+    pieces = [text] if tokenized else [text[words[0].start : words[-1].end] for words in split_sentences(text)]
+    return [one_line(piece.replace(BLANK, "what")) for piece in pieces if piece.strip()]
+
+
+def _is_valid(graph: str) -> bool:
+    try:
+        return fault(penman.parse(graph)) is None
+    except penman.DecodeError:
+        return False
+
+
+def _node(graph: str | None) -> Node:
+    return Node(EMPTY) if graph is None else from_tree(penman.parse(graph))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """amrlib and penman log each beam that they cannot read; we report the sentences that had no good one."""
+    from robustqa.models.checkpoint import quiet
+
+    levels = {log: log.level for log in map(logging.getLogger, ("amrlib", "penman"))}
+    for log in levels:
+        log.setLevel(logging.CRITICAL)
+    try:
+        with quiet():
+            yield
+    finally:
+        for log, level in levels.items():
+            log.setLevel(level)

@@ -1,0 +1,81 @@
+"""Graphs that another parser wrote to a PENMAN file, found by sentence or by id."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import penman
+
+from robustqa.display import counted, one_line, printable
+from robustqa.errors import DataError
+from robustqa.hashing import digest, file_sha256
+from robustqa.language.amr.reader import read_trees
+from robustqa.language.amr.source import AmrSource, as_comment
+
+CODE_VERSION = 1  # raise it when the same file would give other graphs
+
+# What tokenizers write in place of brackets and quotes.
+_SPELLINGS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}", "``": '"', "''": '"'}
+_SPELLINGS |= {"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'", "@-@": "-"}
+
+
+def _loose(text: str) -> str:
+    """What is left of a sentence without its case, spacing and tokenisation."""
+    text = re.sub(r"\s", "", unicodedata.normalize("NFKC", printable(" ".join(text.split()))).casefold())
+    for spelling, plain in _SPELLINGS.items():
+        text = text.replace(spelling, plain)
+    return text
+
+
+class PenmanFile(AmrSource):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.spec = f"file:{path}"
+        try:
+            self.identity = digest("file", CODE_VERSION, file_sha256(path))
+        except OSError as error:
+            raise DataError(f"cannot read the PENMAN file {path}: {error.strerror}") from None
+        self._texts_by_id: dict[str, str] = {}
+
+    @cached_property
+    def _index(self) -> tuple[dict[str, list[penman.Tree]], dict[str, list[penman.Tree]]]:
+        """The entries by sentence and, only for those that name no sentence, by id."""
+        by_sentence: dict[str, list[penman.Tree]] = {}
+        by_id: dict[str, list[penman.Tree]] = {}
+        for tree in read_trees(self.path):
+            if "snt" not in tree.metadata and "tok" in tree.metadata:
+                tree.metadata["snt"] = tree.metadata["tok"]
+            if "snt" in tree.metadata:
+                by_sentence.setdefault(_loose(tree.metadata["snt"]), []).append(tree)
+            elif "id" in tree.metadata:
+                by_id.setdefault(tree.metadata["id"], []).append(tree)
+        if not by_sentence and not by_id:
+            raise DataError(f"{self.path} has no graph with a '# ::snt SENTENCE' or '# ::id ID' line above it")
+        return by_sentence, by_id
+
+    def _trees(self, texts: Sequence[str], ids: Sequence[str | None], tokenized: bool) -> list[penman.Tree]:
+        found = [self._find(text, name and as_comment(name)) for text, name in zip(texts, ids, strict=True)]
+        if missing := list(dict.fromkeys(text for text, tree in zip(texts, found, strict=True) if tree is None)):
+            others = f" or for {counted(len(missing) - 1, 'other text')}" if len(missing) > 1 else ""
+            raise DataError(
+                f"{self.path} has no graph for {one_line(missing[0])[:200]!r}{others}. Parse each text with your "
+                "parser, and add its graph under a '# ::snt TEXT' line. A question that an attack changed needs its "
+                "own graph: `robustqa attack NAME DATA -o FILE` writes those questions. Or use the source `builtin`, "
+                "which parses any text"
+            )
+        return [tree for tree in found if tree is not None]
+
+    def _find(self, text: str, name: str | None) -> penman.Tree | None:
+        by_sentence, by_id = self._index
+        key = _loose(text)
+        if trees := by_sentence.get(key):
+            exact = as_comment(text)
+            return max(trees, key=lambda tree: (tree.metadata["snt"] == exact, tree.metadata.get("id", "") == name))
+        if name is None or name not in by_id:
+            return None
+        if any(tree.node != by_id[name][0].node for tree in by_id[name]):
+            raise DataError(f"{self.path} has different graphs with the id {name!r}; give each a '# ::snt' line")
+        # Nothing says which text such a graph is of, but it cannot be of two.
+        return by_id[name][0] if self._texts_by_id.setdefault(name, key) == key else None
