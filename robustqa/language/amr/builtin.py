@@ -6,12 +6,12 @@ import penman
 
 from robustqa.hashing import digest
 from robustqa.language.amr.nodes import joined, to_tree
-from robustqa.language.amr.rules import sentence_graph
+from robustqa.language.amr.rules import sentence_graphs
 from robustqa.language.amr.source import AmrSource
 from robustqa.language.srl import label_roles, labeller_version
 from robustqa.language.srl.frames import Sentence
 
-CODE_VERSION = 1  # raise it when the same labels would give other graphs
+CODE_VERSION = 2  # raise it when the same labels would give other graphs
 
 
 class BuiltinParser(AmrSource):
@@ -25,4 +25,4 @@ class BuiltinParser(AmrSource):
 
 
 def text_tree(sentences: Sequence[Sentence]) -> penman.Tree:
-    return to_tree(joined([node for sentence in sentences if (node := sentence_graph(sentence))]))
+    return to_tree(joined(sentence_graphs(sentences)))

@@ -1,7 +1,7 @@
 """A graph under construction, and its way into penman's types."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -21,10 +21,13 @@ class Node:
 
     concept: str
     edges: list[tuple[str, "Node | str"]] = field(default_factory=list)
+    sources: list["Node"] = field(default_factory=list, repr=False)  # the nodes that `add` made point here
 
     def add(self, role: str, target: "Node | str | None") -> "Node":
         if target is not None and target is not self and (role, target) not in self.edges:
             self.edges.append((role, target))
+            if isinstance(target, Node):
+                target.sources.append(self)
         return self
 
     def get(self, role: str) -> "Node | str | None":
@@ -34,7 +37,12 @@ class Node:
         target = self.get(role)
         if target is not None:
             self.edges.remove((role, target))
+            if isinstance(target, Node):
+                target.sources.remove(self)
         return target
+
+    def only_in(self, source: "Node") -> bool:
+        return self.sources == [source]
 
 
 def quoted(text: str) -> str:
@@ -48,8 +56,34 @@ def inverse(role: str) -> str:
 def joined(sentences: Sequence[Node]) -> Node:
     if len(sentences) == 1:
         return sentences[0]
-    edges: list[tuple[str, Node | str]] = [(f"snt{number}", node) for number, node in enumerate(sentences, 1)]
-    return Node("multi-sentence" if edges else EMPTY, edges)
+    top = Node("multi-sentence" if sentences else EMPTY)
+    for number, sentence in enumerate(sentences, 1):
+        top.add(f"snt{number}", sentence)
+    return top
+
+
+def _invert_to_reach(top: Node) -> None:
+    """Turns edges round, `:ARG0` into `:ARG0-of`, until all that is connected to the top can be reached from it."""
+    reached: dict[Node, None] = {}
+    waiting: deque[Node] = deque()
+
+    def reach(start: Node) -> None:
+        stack = [start]
+        while stack:
+            if (node := stack.pop()) not in reached:
+                reached[node] = None
+                waiting.append(node)
+                stack += [target for _, target in reversed(node.edges) if isinstance(target, Node)]
+
+    reach(top)
+    while waiting:
+        node = waiting.popleft()
+        for source in list(node.sources):
+            if source not in reached:
+                role = next(role for role, target in source.edges if target is node)
+                source.edges.remove((role, node))
+                node.edges.append((inverse(role), source))
+                reach(source)
 
 
 def from_tree(tree: penman.Tree) -> Node:
@@ -78,6 +112,7 @@ def to_tree(top: Node) -> penman.Tree:
         queue.append(node)
         return written[node]
 
+    _invert_to_reach(top)
     introduce(top)
     stated: set[tuple[Node | str, str, Node | str]] = set()
     for node in queue:

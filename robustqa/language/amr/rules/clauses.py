@@ -1,0 +1,131 @@
+"""What surrounds a predicate: the copula, negation, modals, mood and conjunctions."""
+
+from robustqa.language.amr.nodes import UNKNOWN, Node
+from robustqa.language.amr.rules.concepts import bearer_role, is_question_word
+from robustqa.language.amr.rules.degrees import compare, is_comparison
+from robustqa.language.amr.rules.lexicon import words
+from robustqa.language.amr.rules.pronouns import Referents
+from robustqa.language.amr.rules.relations import link
+from robustqa.language.amr.rules.syntax import Token
+
+_POSSIBLE, _OBLIGED, _ADVISED = ("possible-01", "ARG1"), ("obligate-01", "ARG2"), ("recommend-01", "ARG1")
+_MODALS = dict.fromkeys(("can", "ca", "could", "may", "might", "able", "unable"), _POSSIBLE)
+_MODALS |= {"must": _OBLIGED, "have-to": _OBLIGED, "should": _ADVISED, "ought": _ADVISED}
+_MODAL_ADVERBS = {"perhaps": "possible-01", "maybe": "possible-01", "possibly": "possible-01", "likely": "likely-01"}
+_OPENERS = {"but": ("contrast-01", "ARG2"), "yet": ("contrast-01", "ARG2"), "however": ("contrast-01", "ARG2")}
+_OPENERS |= {"and": ("and", "op2"), "or": ("or", "op2"), "so": ("cause-01", "ARG1"), "therefore": ("cause-01", "ARG1")}
+_OPENERS |= {"for": ("cause-01", "ARG0"), "because": ("cause-01", "ARG0")}
+_MAIN_CLAUSES = ("root", "ccomp", "parataxis")
+
+
+def is_clause_adverb(token: Token) -> bool:
+    """An adverb that becomes a frame around its clause."""
+    head = token.head
+    if head is None or token.relation not in ("advmod", "discourse") or token.child("conj"):
+        return False
+    opens = token.lower in _OPENERS and token is head.children[0] and head.upos == "VERB"
+    return opens or (token.lower in _MODAL_ADVERBS and head.upos == "VERB")
+
+
+def predicate(token: Token, subject: Token, own: Node) -> Node:
+    """Joins a noun, adjective or place to the subject that "be" says it of, and gives the clause's top."""
+    place = token.preposition.removeprefix("that-").removeprefix("if-").removeprefix("because-")
+    if place in words("locative") | words("spatial") or token.lower in words("place_adverb") | {"where"}:
+        target = Node(place).add("op1", own) if place in words("spatial") else own
+        token.markers = [word for word in token.markers if word.relation != "case"]
+        return Node("be-located-at-91").add("ARG1", subject.meaning).add("ARG2", target)
+    if is_comparison(own):
+        compare(own, token, subject.meaning)
+        return own
+    if token.event and token.event is not token.node and token.node.edges == [] and token.node.only_in(token.event):
+        token.event.pop("ARG0")  # the subject is the mayor or the owner, so no other person is needed
+        if isinstance(subject.meaning, Node):
+            token.node = subject.meaning
+        return token.event.add("ARG0", subject.meaning)
+    superlative = next((child.meaning for child in token.children if is_comparison(child.meaning)), None)
+    if isinstance(superlative, Node) and subject.node.concept == UNKNOWN and superlative.pop("ARG1"):
+        return superlative.add("ARG1", subject.meaning).add("ARG5", own)
+    if token.is_nominal:
+        return own.add("domain", subject.meaning)
+    link(token, subject)
+    return own
+
+
+def qualify(token: Token, top: Node) -> Node:
+    """Adds modals and negation."""
+    negated = top
+    for word in token.markers:
+        modal = _MODALS.get("have-to" if word.lemma == "have" and word.replaced_by else word.lower)
+        if modal and word.relation == "aux":
+            top = Node(modal[0]).add(modal[1], top)
+            negated = negated if word.lower in ("must", "should", "may", "might") else top
+            if word.lower == "unable":
+                top.add("polarity", "-")
+    for word in token.markers:
+        if word.relation == "negation":
+            # "has no money" denies the having.
+            is_object = token.relation == "obj" and word.lower == "no"
+            (token.head.node if token.head and is_object else negated).add("polarity", "-")
+            if word.lower == "never":
+                token.node.add("time", Node("ever"))
+    for child in token.children:
+        if is_clause_adverb(child) and child.lower in _MODAL_ADVERBS:
+            top = Node(_MODAL_ADVERBS[child.lower]).add("ARG1", top)
+    return top
+
+
+def set_mood(token: Token, top: Node, referents: Referents, is_question: bool) -> None:
+    subject, first = token.subject, token.marker("aux", "aux:pass", "cop")
+    if _is_command(token) and not is_question:
+        token.node.add("mode", "imperative")
+        if token.node.get(role := bearer_role(token)) is None:
+            token.node.add(role, referents.node("you"))
+    elif is_question and token.relation in _MAIN_CLAUSES and not any(map(is_question_word, token.bottom_up())):
+        if token.relation == "root" and not token.child("ccomp") or (subject and first and first.place < subject.place):
+            top.add("polarity", Node(UNKNOWN))
+
+
+def _is_command(token: Token) -> bool:
+    if token.xpos != "VB" or token.subject or token.preposition:
+        return False
+    if any(word.relation == "aux" and word.lemma != "do" for word in token.markers):
+        return False
+    return token.relation in _MAIN_CLAUSES or bool(token.relation == "conj" and token.head and _is_command(token.head))
+
+
+def coordinate(token: Token, top: Node) -> Node:
+    others = [child for child in token.children if child.relation in ("conj", "parataxis", "list")]
+    members: list[Node | str | None] = [top]
+    word = "and"
+    for other in others:
+        if conjunction := other.marker("cc"):
+            word = conjunction.lower
+        if word in ("but", "yet"):
+            members, word = [Node("contrast-01").add("ARG1", _listed("and", members)).add("ARG2", other.meaning)], "and"
+        else:
+            members.append(other.meaning)
+    return _listed("or" if word in ("or", "nor") else "and", members)
+
+
+def _listed(concept: str, members: list[Node | str | None]) -> Node:
+    if len(members) == 1 and isinstance(members[0], Node):
+        return members[0]
+    node = Node(concept)
+    for number, member in enumerate(members, 1):
+        node.add(f"op{number}", member)
+    return node
+
+
+def open_clause(token: Token, top: Node) -> Node:
+    """A clause that starts with "But" or "So" is the second half of a relation."""
+    openers = [child for child in token.children if is_clause_adverb(child)]
+    if token.relation in ("root", "ccomp"):
+        openers += [
+            word
+            for word in token.markers
+            if word.relation == "cc" or (word.relation, token.relation) == ("mark", "root")
+        ]
+    for word in openers:
+        if frame := _OPENERS.get(word.lower):
+            top = Node(frame[0]).add(frame[1], top)
+    return top

@@ -1,0 +1,115 @@
+"""The concept, or the small graph, that each word stands for."""
+
+from robustqa.item import BLANK
+from robustqa.language.amr.nodes import UNKNOWN, Node
+from robustqa.language.amr.rules import lexicon, numbers
+from robustqa.language.amr.rules.lexicon import Roleset, roleset_of, words
+from robustqa.language.amr.rules.names import name_node, named_entity
+from robustqa.language.amr.rules.syntax import Token
+
+QUESTION_WORDS = ("what", "which", "who", "whom", "whose", "where", "when", "why", "how")
+ROLE_FRAMES = ("have-org-role-91", "have-rel-role-91")
+QUANTITY_DEGREES = ("more", "most", "less", "least", "fewer", "fewest")
+_SPELLINGS = {"people": "person", "these": "this", "those": "that", "an": "a", "everybody": "everyone"}
+_SAME_AS = {"let.01": "allow.01"}
+
+
+def is_question_word(token: Token) -> bool:
+    return token.text == BLANK or (token.lower in QUESTION_WORDS and not token.name)
+
+
+def is_graded(token: Token) -> bool:
+    """A comparative or superlative such as "larger"."""
+    return token.xpos in ("JJR", "JJS", "RBR", "RBS") and token.lower not in (*QUANTITY_DEGREES, "later")
+
+
+def give_concept(token: Token) -> None:
+    """Sets the token's `node`, and its `event` if it takes numbered arguments."""
+    if is_question_word(token):
+        token.node = Node(UNKNOWN)
+    elif token.name and token.upos == "PROPN":
+        token.node = named_entity(token)
+    elif special := numbers.date(token) or numbers.ordinal(token) or numbers.measure(token):
+        token.node = special
+    elif token.upos == "NOUN":
+        _give_noun_concept(token)
+    elif token.upos in ("ADJ", "ADV"):
+        _give_quality_concept(token)
+    elif token.upos in ("VERB", "AUX"):
+        _give_frame(token, _labelled(token) or roleset_of(token.lemma, "v") or Roleset(f"{token.lemma}.01", (), True))
+    else:
+        token.node = Node(token.lower if token.lower == "one" else _SPELLINGS.get(token.lower, token.lemma))
+        if token.upos == "INTJ" and token.lemma not in ("yes", "no", "please"):
+            token.node.add("mode", "expressive")
+    if token.name and token.upos != "PROPN":
+        token.node.add("name", name_node(token.name))
+
+
+def _labelled(token: Token) -> Roleset | None:
+    """The labeller's roleset, unless it made the name up."""
+    return lexicon.roleset_named(_SAME_AS.get(token.roleset or "", token.roleset or ""))
+
+
+def _give_frame(token: Token, roleset: Roleset) -> None:
+    token.node = token.event = Node(roleset.concept)
+    token.roleset = roleset.name
+
+
+def _give_noun_concept(token: Token) -> None:
+    lemma = _SPELLINGS.get(token.lemma, token.lemma)
+    owner = token.child("nmod:poss", "nmod")
+    token.node = Node(lemma)
+    is_org_role = lemma in words("org_role") or (lemma in words("org_role_if_of") and owner and owner.name)
+    if is_org_role or lemma in words("kin_role") or (lemma in words("kin_role_if_owned") and owner):
+        token.node = Node("city" if lemma == "capital" else "person")
+        token.event = Node(ROLE_FRAMES[0 if is_org_role else 1]).add("ARG0", token.node).add("ARG2", Node(lemma))
+        token.arguments = []
+    elif lemma in words("agent") and (verb := lexicon.verb_of_agent(lemma)):
+        token.node = Node("person")
+        token.event = Node(verb.concept).add("ARG0", token.node)
+        token.arguments = []
+    elif lemma not in words("thing_noun") and (roleset := _noun_roleset(token)):
+        _give_frame(token, roleset)
+
+
+def _noun_roleset(token: Token) -> Roleset | None:
+    if (roleset := _labelled(token)) and roleset.has_verb:
+        return roleset
+    # A noun that a suffix made from a verb is its event, whether or not the labeller took it for a predicate.
+    if token.lemma.endswith(("ion", "ment", "ance", "ence", "al", "ing", "ure")):
+        roleset = roleset_of(token.lemma, "n")
+        if roleset and roleset.has_verb and not roleset.name.startswith(f"{token.lemma}."):
+            return roleset
+    return None
+
+
+def _give_quality_concept(token: Token) -> None:
+    lemma = token.lower
+    if is_graded(token):
+        lemma = lexicon.plain_adjective(lemma)
+    elif token.upos == "ADV":
+        lemma = lexicon.adjective_of_adverb(lemma)
+    is_negated = lemma.startswith(("un", "im")) and roleset_of(lemma[2:], "j") is not None
+    lemma = lemma[2:] if is_negated else lemma
+    token.node = Node(lemma)
+    if token.upos == "ADJ" or lemma != token.lower:
+        roleset = (None if is_negated else _labelled(token)) or roleset_of(lemma, "j")
+        if roleset is None or not _is_frame_in_amr(roleset):
+            roleset = lexicon.verb_of_participle(lemma)
+        if roleset:
+            _give_frame(token, roleset)
+    if is_negated:
+        token.node.add("polarity", "-")
+
+
+def _is_frame_in_amr(roleset: Roleset) -> bool:
+    """PropBank has since added frames for plain adjectives, which AMR leaves as words: first senses with one role."""
+    return roleset.has_verb or len(roleset.roles) > 1 or not roleset.name.endswith(".01")
+
+
+def bearer_role(token: Token) -> str:
+    """The role of the thing that an adjective or a participle describes."""
+    roleset = lexicon.roleset_named(token.roleset or "")
+    roles = roleset.roles if roleset and roleset.roles else ("ARG0", "ARG1")
+    is_active = token.lower.endswith("ing") or (token.upos == "VERB" and token.xpos != "VBN")
+    return roles[0] if is_active or "ARG1" not in roles else "ARG1"
