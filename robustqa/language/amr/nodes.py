@@ -13,6 +13,7 @@ from robustqa.display import printable
 
 UNKNOWN = "amr-unknown"
 EMPTY = "amr-empty"
+MAX_DETOUR = 6  # penman reads and writes by recursion, so a chain of re-entrant nodes must not nest without end
 
 
 @dataclass(eq=False)
@@ -22,6 +23,7 @@ class Node:
     concept: str
     edges: list[tuple[str, "Node | str"]] = field(default_factory=list)
     sources: list["Node"] = field(default_factory=list, repr=False)  # the nodes that `add` made point here
+    describes: "Node | None" = None  # where it reads best, if it has to be written with an inverse role
 
     def add(self, role: str, target: "Node | str | None") -> "Node":
         if target is not None and target is not self and (role, target) not in self.edges:
@@ -40,9 +42,6 @@ class Node:
             if isinstance(target, Node):
                 target.sources.remove(self)
         return target
-
-    def only_in(self, source: "Node") -> bool:
-        return self.sources == [source]
 
 
 def quoted(text: str) -> str:
@@ -80,9 +79,11 @@ def _invert_to_reach(top: Node) -> None:
         node = waiting.popleft()
         for source in list(node.sources):
             if source not in reached:
-                role = next(role for role, target in source.edges if target is node)
-                source.edges.remove((role, node))
-                node.edges.append((inverse(role), source))
+                edges = [(role, target) for role, target in source.edges if target in reached]
+                role, anchor = max(edges, key=lambda edge: (edge[1] is source.describes, edge[1] is node))
+                assert isinstance(anchor, Node)
+                source.edges.remove((role, anchor))
+                anchor.edges.append((inverse(role), source))
                 reach(source)
 
 
@@ -98,36 +99,45 @@ def from_tree(tree: penman.Tree) -> Node:
     return nodes[tree.node[0]]
 
 
-def to_tree(top: Node) -> penman.Tree:
-    """Each node is written out where it is nearest the top, which keeps the nesting shallow."""
-    letters: Counter[str] = Counter()
-    written: dict[Node, TreeNode] = {}
-    queue: list[Node] = []
-
-    def introduce(node: Node) -> TreeNode:
-        concept = _symbol(node.concept)
-        letter = concept[0] if "a" <= concept[0] <= "z" else "x"
-        letters[letter] += 1
-        written[node] = (f"{letter}{letters[letter]}".removesuffix("1" * (letters[letter] == 1)), [("/", concept)])
-        queue.append(node)
-        return written[node]
-
-    _invert_to_reach(top)
-    introduce(top)
-    stated: set[tuple[Node | str, str, Node | str]] = set()
+def _distances(top: Node) -> dict[Node, int]:
+    distances, queue = {top: 0}, [top]
     for node in queue:
+        for _, target in node.edges:
+            if isinstance(target, Node) and target not in distances:
+                distances[target] = distances[node] + 1
+                queue.append(target)
+    return distances
+
+
+def to_tree(top: Node) -> penman.Tree:
+    """Each node is written out at its first mention, unless that is far deeper than it need be."""
+    _invert_to_reach(top)
+    distances = _distances(top)
+    letters: Counter[str] = Counter()
+    variables: dict[Node, str] = {}
+    for node in distances:
+        letter = node.concept[0] if "a" <= node.concept[:1] <= "z" else "x"
+        letters[letter] += 1
+        variables[node] = letter if letters[letter] == 1 else f"{letter}{letters[letter]}"
+    written: set[Node] = set()
+    stated: set[tuple[Node | str, str, Node | str]] = set()
+
+    def write(node: Node, depth: int) -> TreeNode:
+        written.add(node)
+        branches: list[Branch] = [("/", _symbol(node.concept))]
         for role, target in node.edges:
-            if target is node or (node, role, target) in stated:
+            role = role.removesuffix("-of") if isinstance(target, str) else role  # no edge starts at a constant
+            if (node, role, target) in stated:
                 continue
-            stated |= {(node, role, target), (target, inverse(role), node)}
-            branch: Branch
-            if isinstance(target, str):
-                branch = (f":{role.removesuffix('-of')}", target)  # a constant cannot be the source of an edge
+            is_early = isinstance(target, Node) and target not in written and depth > distances[target] + MAX_DETOUR
+            stated.update([(node, role, target), (target, inverse(role), node)])
+            if isinstance(target, str) or target in written or is_early:
+                branches.append((f":{role}", target if isinstance(target, str) else variables[target]))
             else:
-                branch = (f":{role}", written[target][0] if target in written else introduce(target))
-            if branch not in written[node][1]:
-                written[node][1].append(branch)
-    return penman.Tree(written[top])
+                branches.append((f":{role}", write(target, depth + 1)))
+        return variables[node], branches
+
+    return penman.Tree(write(top, 0))
 
 
 def _symbol(concept: str) -> str:

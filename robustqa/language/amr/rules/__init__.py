@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-from robustqa.language.amr.nodes import UNKNOWN, Node
+from robustqa.language.amr.nodes import Node
 from robustqa.language.amr.rules import clauses
-from robustqa.language.amr.rules.concepts import give_concept
+from robustqa.language.amr.rules.concepts import bearer_role, give_concept
 from robustqa.language.amr.rules.degrees import compare, is_comparison, take_comparison
 from robustqa.language.amr.rules.lexicon import words
 from robustqa.language.amr.rules.numbers import number
 from robustqa.language.amr.rules.pronouns import Referents, pronoun
-from robustqa.language.amr.rules.relations import adjunct_role, core_role, link
+from robustqa.language.amr.rules.relations import core_role, link
 from robustqa.language.amr.rules.rewrites import reshape
+from robustqa.language.amr.rules.speech import reports_last_sentence
+from robustqa.language.amr.rules.questions import sort_question_words
 from robustqa.language.amr.rules.syntax import Token, build_tree
 from robustqa.language.srl.frames import Sentence
 
@@ -18,31 +20,40 @@ from robustqa.language.srl.frames import Sentence
 def sentence_graphs(sentences: Sequence[Sentence]) -> list[Node]:
     """The top of each sentence that says something. Pronouns may join one to another."""
     referents = Referents()
-    return [top for sentence in sentences for top in _sentence_graph(sentence, referents)]
+    tops: list[Node] = []
+    for sentence in sentences:
+        above, tokens = build_tree(sentence)
+        _build(above, tokens, referents)
+        for root in above.children:
+            if tops and reports_last_sentence(root, tokens):
+                root.node.add("ARG2" if root.node.get("ARG1") else "ARG1", tops.pop())
+            tops.append(root.meaning if isinstance(root.meaning, Node) else root.node)
+    return tops
 
 
-def _sentence_graph(sentence: Sentence, referents: Referents) -> list[Node]:
-    above, tokens = build_tree(sentence)
+def _build(above: Token, tokens: list[Token], referents: Referents) -> None:
+    is_question = any("?" in token.text for token in tokens)
     reshape(above, tokens)
+    sort_question_words(above, tokens, is_question)
     ordered = above.bottom_up()[:-1]
-    for token in sorted(ordered, key=lambda token: token.place):
+    for token in sorted(ordered, key=lambda token: (token.antecedent is not None, token.place)):
         if person := pronoun(token):
             token.node = referents.node(person, token)
         else:
             give_concept(token)
             referents.mention(token)
-    is_question = any("?" in token.text for token in tokens)
     for token in ordered:
         token.meaning = _count(token) or _phrase(token, referents, is_question)
     for token in ordered:
         _add_distant_arguments(token)
-    return [root.meaning if isinstance(root.meaning, Node) else root.node for root in above.children]
+        _share_subject(token)
 
 
 def _count(token: Token) -> Node | str | None:
     """The meaning of "three", "about three" and "how many"."""
-    if token.lemma in ("many", "much") and [child.lower for child in token.children] == ["how"]:
-        return Node(UNKNOWN)
+    if token.lemma in ("many", "much") and (how := token.child("advmod")) and how.asks:
+        token.children.remove(how)
+        token.node, token.event, token.asks = how.node, None, True
     value = number(token)
     if value is None or token.node.concept == "date-entity" or (token.lower == "one" and token.relation != "nummod"):
         return None
@@ -59,7 +70,7 @@ def _phrase(token: Token, referents: Referents, is_question: bool) -> Node:
     subject = token.subject if token.marker("cop") and token.upos != "VERB" else None
     for child in token.children:
         is_joined_later = child is subject or child.relation in ("conj", "parataxis", "list")
-        if is_joined_later or clauses.is_clause_adverb(child) or _joins_clauses(child):
+        if is_joined_later or clauses.is_clause_adverb(child):
             continue
         if isinstance(child.meaning, Node) and is_comparison(child.meaning) and child.meaning.get("ARG1") is None:
             compare(child.meaning, child, token.node)
@@ -69,27 +80,8 @@ def _phrase(token: Token, referents: Referents, is_question: bool) -> Node:
         top = clauses.predicate(token, subject, top)
     top = clauses.qualify(token, top)
     clauses.set_mood(token, top, referents, is_question)
-    return clauses.open_clause(token, clauses.coordinate(token, top))
-
-
-def _joins_clauses(word: Token) -> bool:
-    """A relative pronoun, or the "when" of "when it rains": neither asks anything, and neither is a concept."""
-    clause = word.head
-    if clause is None or word.children or word.xpos not in ("WDT", "WP", "WRB"):
-        return False
-    while clause.relation in ("conj", "xcomp") and clause.head:
-        clause = clause.head
-    if clause.relation == "acl:relcl" and clause.head:
-        word.replaced_by = clause.head
-        role = adjunct_role(word.head.role_of(clause.head)) if word.head else None
-        if role in ("location", "time", "manner") and word.head:
-            word.head.node.add(role, clause.head.node)
-        return True
-    if clause.relation == "advcl" and word.lower in ("when", "whenever", "where"):
-        word.relation = "when"
-        clause.markers.append(word)
-        return True
-    return word.lower == "that"
+    top = clauses.open_clause(token, clauses.coordinate(token, top))
+    return token.defines.node if token.defines else top
 
 
 def _add_distant_arguments(token: Token) -> None:
@@ -103,3 +95,12 @@ def _add_distant_arguments(token: Token) -> None:
         target = argument.node if argument in token.ancestors() else argument.meaning
         if all(other is not target for _, other in token.event.edges):
             token.event.add(role, target)
+
+
+def _share_subject(token: Token) -> None:
+    """An active verb with no subject, as in "went out to eat", has that of the clause above it."""
+    is_controlled = token.relation in ("xcomp", "advcl", "conj") and token.xpos != "VBN" and not token.subject
+    if token.upos == "VERB" and is_controlled and token.node.get(role := bearer_role(token)) is None:
+        subject = next((word.subject for word in token.ancestors() if word.subject), None)
+        if subject and subject.meaning and all(other is not subject.meaning for _, other in token.node.edges):
+            token.node.add(role, subject.meaning)

@@ -1,43 +1,47 @@
 """What surrounds a predicate: the copula, negation, modals, mood and conjunctions."""
 
 from robustqa.language.amr.nodes import UNKNOWN, Node
-from robustqa.language.amr.rules.concepts import bearer_role, is_question_word
+from robustqa.language.amr.rules.concepts import bearer_role
 from robustqa.language.amr.rules.degrees import compare, is_comparison
 from robustqa.language.amr.rules.lexicon import words
 from robustqa.language.amr.rules.pronouns import Referents
+from robustqa.language.amr.rules.questions import asks_yes_or_no
 from robustqa.language.amr.rules.relations import link
 from robustqa.language.amr.rules.syntax import Token
 
 _POSSIBLE, _OBLIGED, _ADVISED = ("possible-01", "ARG1"), ("obligate-01", "ARG2"), ("recommend-01", "ARG1")
 _MODALS = dict.fromkeys(("can", "ca", "could", "may", "might", "able", "unable"), _POSSIBLE)
+_MODALS |= {"likely": ("likely-01", "ARG1")}
 _MODALS |= {"must": _OBLIGED, "have-to": _OBLIGED, "should": _ADVISED, "ought": _ADVISED}
 _MODAL_ADVERBS = {"perhaps": "possible-01", "maybe": "possible-01", "possibly": "possible-01", "likely": "likely-01"}
 _OPENERS = {"but": ("contrast-01", "ARG2"), "yet": ("contrast-01", "ARG2"), "however": ("contrast-01", "ARG2")}
 _OPENERS |= {"and": ("and", "op2"), "or": ("or", "op2"), "so": ("cause-01", "ARG1"), "therefore": ("cause-01", "ARG1")}
 _OPENERS |= {"for": ("cause-01", "ARG0"), "because": ("cause-01", "ARG0")}
+_COPULA_FRAMES = {"like": "resemble-01", "from": "be-from-91", "for": "have-purpose-91", "when": "be-temporally-at-91"}
 _MAIN_CLAUSES = ("root", "ccomp", "parataxis")
 
 
 def is_clause_adverb(token: Token) -> bool:
     """An adverb that becomes a frame around its clause."""
     head = token.head
-    if head is None or token.relation not in ("advmod", "discourse") or token.child("conj"):
+    if head is None or token.relation not in ("advmod", "discourse") or any(word.asks for word in token.bottom_up()):
         return False
-    opens = token.lower in _OPENERS and token is head.children[0] and head.upos == "VERB"
-    return opens or (token.lower in _MODAL_ADVERBS and head.upos == "VERB")
+    opens = token.lower in _OPENERS and token is head.children[0]
+    opens = opens and head.subject is not None and token.place < head.subject.place
+    return opens or (token.lower in _MODAL_ADVERBS and (head.upos == "VERB" or head.subject is not None))
 
 
 def predicate(token: Token, subject: Token, own: Node) -> Node:
     """Joins a noun, adjective or place to the subject that "be" says it of, and gives the clause's top."""
-    place = token.preposition.removeprefix("that-").removeprefix("if-").removeprefix("because-")
-    if place in words("locative") | words("spatial") or token.lower in words("place_adverb") | {"where"}:
+    place = "-".join(word.lower for word in token.markers if word.relation == "case")
+    token.markers = [word for word in token.markers if word.relation != "case"]
+    if frame := _copula_frame(token, place):
         target = Node(place).add("op1", own) if place in words("spatial") else own
-        token.markers = [word for word in token.markers if word.relation != "case"]
-        return Node("be-located-at-91").add("ARG1", subject.meaning).add("ARG2", target)
+        return Node(frame).add("ARG1", subject.meaning).add("ARG2", target)
     if is_comparison(own):
         compare(own, token, subject.meaning)
         return own
-    if token.event and token.event is not token.node and token.node.edges == [] and token.node.only_in(token.event):
+    if token.event and token.event is not token.node and not token.node.edges and token.node.sources == [token.event]:
         token.event.pop("ARG0")  # the subject is the mayor or the owner, so no other person is needed
         if isinstance(subject.meaning, Node):
             token.node = subject.meaning
@@ -49,6 +53,13 @@ def predicate(token: Token, subject: Token, own: Node) -> Node:
         return own.add("domain", subject.meaning)
     link(token, subject)
     return own
+
+
+def _copula_frame(token: Token, preposition: str) -> str | None:
+    is_place = preposition in words("locative") | words("spatial") and token.event is not token.node
+    if is_place or token.lower in words("place_adverb") | {"where"}:
+        return "be-located-at-91"
+    return _COPULA_FRAMES.get(preposition or token.lower)
 
 
 def qualify(token: Token, top: Node) -> Node:
@@ -75,14 +86,12 @@ def qualify(token: Token, top: Node) -> Node:
 
 
 def set_mood(token: Token, top: Node, referents: Referents, is_question: bool) -> None:
-    subject, first = token.subject, token.marker("aux", "aux:pass", "cop")
     if _is_command(token) and not is_question:
         token.node.add("mode", "imperative")
         if token.node.get(role := bearer_role(token)) is None:
             token.node.add(role, referents.node("you"))
-    elif is_question and token.relation in _MAIN_CLAUSES and not any(map(is_question_word, token.bottom_up())):
-        if token.relation == "root" and not token.child("ccomp") or (subject and first and first.place < subject.place):
-            top.add("polarity", Node(UNKNOWN))
+    elif is_question and token.relation in _MAIN_CLAUSES and asks_yes_or_no(token):
+        top.add("polarity", Node(UNKNOWN))
 
 
 def _is_command(token: Token) -> bool:

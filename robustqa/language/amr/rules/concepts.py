@@ -1,21 +1,18 @@
 """The concept, or the small graph, that each word stands for."""
 
-from robustqa.item import BLANK
 from robustqa.language.amr.nodes import UNKNOWN, Node
-from robustqa.language.amr.rules import lexicon, numbers
+from robustqa.language.amr.rules import lexicon, morphology, numbers
 from robustqa.language.amr.rules.lexicon import Roleset, roleset_of, words
 from robustqa.language.amr.rules.names import name_node, named_entity
+from robustqa.language.amr.rules.questions import is_question_word
 from robustqa.language.amr.rules.syntax import Token
 
-QUESTION_WORDS = ("what", "which", "who", "whom", "whose", "where", "when", "why", "how")
 ROLE_FRAMES = ("have-org-role-91", "have-rel-role-91")
 QUANTITY_DEGREES = ("more", "most", "less", "least", "fewer", "fewest")
 _SPELLINGS = {"people": "person", "these": "this", "those": "that", "an": "a", "everybody": "everyone"}
+_UNNAMED = {"who": "person", "whom": "person", "where": "location"}
+_ADJECTIVE_FRAMES = ("important.01", "likely.01", "possible.01", "same.01", "happy.01", "hungry.01", "sorry.01")
 _SAME_AS = {"let.01": "allow.01"}
-
-
-def is_question_word(token: Token) -> bool:
-    return token.text == BLANK or (token.lower in QUESTION_WORDS and not token.name)
 
 
 def is_graded(token: Token) -> bool:
@@ -25,8 +22,10 @@ def is_graded(token: Token) -> bool:
 
 def give_concept(token: Token) -> None:
     """Sets the token's `node`, and its `event` if it takes numbered arguments."""
-    if is_question_word(token):
-        token.node = Node(UNKNOWN)
+    if token.antecedent:
+        token.node = token.antecedent.node
+    elif is_question_word(token):
+        token.node = Node(UNKNOWN if token.asks else _UNNAMED.get(token.lower, "thing"))
     elif token.name and token.upos == "PROPN":
         token.node = named_entity(token)
     elif special := numbers.date(token) or numbers.ordinal(token) or numbers.measure(token):
@@ -41,6 +40,8 @@ def give_concept(token: Token) -> None:
         token.node = Node(token.lower if token.lower == "one" else _SPELLINGS.get(token.lower, token.lemma))
         if token.upos == "INTJ" and token.lemma not in ("yes", "no", "please"):
             token.node.add("mode", "expressive")
+    if token.event and token.event is not token.node:
+        token.event.describes = token.node
     if token.name and token.upos != "PROPN":
         token.node.add("name", name_node(token.name))
 
@@ -64,7 +65,7 @@ def _give_noun_concept(token: Token) -> None:
         token.node = Node("city" if lemma == "capital" else "person")
         token.event = Node(ROLE_FRAMES[0 if is_org_role else 1]).add("ARG0", token.node).add("ARG2", Node(lemma))
         token.arguments = []
-    elif lemma in words("agent") and (verb := lexicon.verb_of_agent(lemma)):
+    elif lemma in words("agent") and (verb := morphology.verb_of_agent(lemma)):
         token.node = Node("person")
         token.event = Node(verb.concept).add("ARG0", token.node)
         token.arguments = []
@@ -86,16 +87,16 @@ def _noun_roleset(token: Token) -> Roleset | None:
 def _give_quality_concept(token: Token) -> None:
     lemma = token.lower
     if is_graded(token):
-        lemma = lexicon.plain_adjective(lemma)
+        lemma = morphology.plain_adjective(lemma)
     elif token.upos == "ADV":
-        lemma = lexicon.adjective_of_adverb(lemma)
-    is_negated = lemma.startswith(("un", "im")) and roleset_of(lemma[2:], "j") is not None
+        lemma = morphology.adjective_of_adverb(lemma)
+    is_negated = lemma.startswith(("un", "imp")) and bool(roleset_of(lemma[2:], "j"))
     lemma = lemma[2:] if is_negated else lemma
     token.node = Node(lemma)
-    if token.upos == "ADJ" or lemma != token.lower:
+    if (token.upos == "ADJ" or lemma != token.lower) and token.lower not in words("frequency_adverb"):
         roleset = (None if is_negated else _labelled(token)) or roleset_of(lemma, "j")
         if roleset is None or not _is_frame_in_amr(roleset):
-            roleset = lexicon.verb_of_participle(lemma)
+            roleset = morphology.verb_of_participle(lemma)
         if roleset:
             _give_frame(token, roleset)
     if is_negated:
@@ -103,8 +104,8 @@ def _give_quality_concept(token: Token) -> None:
 
 
 def _is_frame_in_amr(roleset: Roleset) -> bool:
-    """PropBank has since added frames for plain adjectives, which AMR leaves as words: first senses with one role."""
-    return roleset.has_verb or len(roleset.roles) > 1 or not roleset.name.endswith(".01")
+    """PropBank has since added frames for plain adjectives, which AMR leaves as words: mostly first senses."""
+    return roleset.has_verb or roleset.name in _ADJECTIVE_FRAMES or not roleset.name.endswith(".01")
 
 
 def bearer_role(token: Token) -> str:

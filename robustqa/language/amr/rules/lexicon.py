@@ -1,7 +1,6 @@
 """What the rules know of words: PropBank's rolesets, and the lists in `words.toml`."""
 
 import tomllib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,8 +9,6 @@ from typing import Any
 from robustqa.storage import read_text
 
 FOLDER = Path(__file__).parent
-_IRREGULAR_DEGREES = {"better": "good", "best": "good", "worse": "bad", "worst": "bad", "farther": "far"}
-_IRREGULAR_AGENTS = {"successor": "succeed", "competitor": "compete", "participant": "participate"}
 
 
 @dataclass(frozen=True)
@@ -22,11 +19,7 @@ class Roleset:
 
     @property
     def concept(self) -> str:
-        return as_concept(self.name)
-
-
-def as_concept(roleset: str) -> str:
-    return roleset.replace("_", "-").replace(".", "-")
+        return self.name.replace("_", "-").replace(".", "-")
 
 
 @cache
@@ -40,8 +33,14 @@ def _propbank() -> tuple[dict[str, Roleset], dict[str, Roleset]]:
         if name[-2:].isdigit():
             by_name[name] = Roleset(name, numbered, "/v" in aliases)
             for alias in aliases.split("|"):
-                by_alias.setdefault(alias, by_name[name])
+                # "sure" is an alias of ensure.01 first, and has a roleset of its own.
+                if alias not in by_alias or (_is_own(alias, name) and not _is_own(alias, by_alias[alias].name)):
+                    by_alias[alias] = by_name[name]
     return by_name, by_alias
+
+
+def _is_own(alias: str, roleset: str) -> bool:
+    return alias.partition("/")[0] == roleset.partition(".")[0]
 
 
 def roleset_named(name: str) -> Roleset | None:
@@ -74,36 +73,6 @@ def nationalities() -> dict[str, str]:
     return {adjective.lower(): place for adjective, place in _lists()["nationalities"].items()}
 
 
-def _stems(word: str, suffix: str) -> Iterator[str]:
-    """What a word may have been before a suffix that starts with a vowel."""
-    if word.endswith(suffix) and len(stem := word.removesuffix(suffix)) > 1:
-        if stem[-1] == stem[-2] and stem[-1] not in "ls":
-            yield stem[:-1]
-        if stem[-1] == "i":
-            yield stem[:-1] + "y"
-        yield from (stem, stem + "e", stem[:-1])
-
-
-def verb_of_agent(noun: str) -> Roleset | None:
-    stems = [stem for suffix in ("er", "or", "ant", "ent") for stem in _stems(noun, suffix)]
-    return next(filter(None, (roleset_of(stem, "v") for stem in [_IRREGULAR_AGENTS.get(noun, ""), *stems])), None)
-
-
-def verb_of_participle(word: str) -> Roleset | None:
-    stems = [stem for suffix in ("ing", "ed") for stem in _stems(word, suffix)]
-    return next(filter(None, (roleset_of(stem, "v") for stem in stems if len(stem) > 2)), None)
-
-
-def plain_adjective(word: str) -> str:
-    """ "large" for "larger" and "largest"."""
-    stems = [stem for suffix in ("er", "est") for stem in _stems(word, suffix)]
-    known = (stem for stem in stems if roleset_of(stem, "j"))
-    return _IRREGULAR_DEGREES.get(word) or next(known, stems[0] if stems else word)
-
-
-def adjective_of_adverb(word: str) -> str:
-    if not word.endswith("ly") or word in ("only", "early") or len(word) < 5:
-        return word
-    guesses = [word[:-2], word[:-3] + "y", word[:-1] + "e", word[:-2] + "e", word[:-1], word[:-4]]
-    likeliest = guesses[1] if word.endswith("ily") else guesses[2] if word.endswith("bly") else guesses[0]
-    return next((guess for guess in guesses if roleset_of(guess, "j")), likeliest)
+@cache
+def irregular_forms() -> dict[str, str]:
+    return dict(pair.split(":") for pair in _lists()["irregular"].split())

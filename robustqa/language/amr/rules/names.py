@@ -54,17 +54,17 @@ def _is_related(word: Token, name: list[Token]) -> bool:
 
 
 def _merge(parts: list[Token]) -> None:
-    head = min(parts, key=lambda part: (sum(1 for _ in part.ancestors()), -part.place))
-    if len(parts) == 1 and head.lower in words("org_role") | words("title") | words("kin_role"):
+    head = min(parts, key=lambda part: (part.depth, -part.place))
+    is_common = head.text.islower() and head.place > 0 and not _listed_kind(head.lower)
+    is_role = head.lower in words("org_role") | words("title") | words("kin_role")
+    if len(parts) == 1 and (is_role or (is_common and head.lower not in nationalities())):
         head.upos = "NOUN"
         return
     head.name = tuple(" ".join(part.text for part in parts).replace(" - ", "-").split(" "))
     head.upos, head.roleset, head.arguments = "PROPN", None, []
     for part in parts:
         if part is not head:
-            part.attach(head)
-            part.remove()
-            part.replaced_by = head
+            part.merge_into(head)
 
 
 def name_node(parts: tuple[str, ...]) -> Node:
@@ -80,12 +80,15 @@ def named_entity(token: Token) -> Node:
     return Node(_kind(token, parts)).add("name", name_node(parts))
 
 
+def _listed_kind(name: str) -> str | None:
+    is_nation = any(place.lower() == name for place in nationalities().values())
+    return kinds("names").get(name) or ("country" if is_nation else None)
+
+
 def _kind(token: Token, parts: tuple[str, ...]) -> str:
     whole, cues = " ".join(parts).lower(), kinds("name_cues")
-    if kind := kinds("names").get(whole):
+    if kind := _listed_kind(whole):
         return kind
-    if whole in (place.lower() for place in nationalities().values()):
-        return "country"
     if len(parts) > 1 and (kind := cues.get(parts[-1].lower()) or cues.get(parts[0].lower())):
         return kind
     if token.preposition in ("in", "from", "near") and len(parts) < 3:

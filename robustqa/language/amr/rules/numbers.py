@@ -44,14 +44,12 @@ def _merge(parts: list[Token]) -> None:
             total, group = total + (group or 1) * _SCALES[word], 0
         else:
             group += _VALUES[word] if word in _VALUES else float(word.replace(",", ""))
-    head = min(parts, key=lambda part: sum(1 for _ in part.ancestors()))
+    head = min(parts, key=lambda part: part.depth)
     as_written = len(parts) == 1 and _DIGITS.fullmatch(head.text)
     head.lemma = head.text.replace(",", "") if as_written else f"{total + group:.15g}"
     for part in parts:
         if part is not head:
-            part.attach(head)
-            part.remove()
-            part.replaced_by = head
+            part.merge_into(head)
 
 
 def number(token: Token) -> str | None:

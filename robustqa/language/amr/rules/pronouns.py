@@ -25,10 +25,14 @@ class Referents:
 
     def __init__(self) -> None:
         self._by_pronoun: dict[str, Node] = {}
+        self._by_name: dict[str, Node] = {}
         self._nouns: list[Token] = []
 
     def mention(self, token: Token) -> None:
-        if token.upos in ("NOUN", "PROPN") and token.relation in (*SUBJECTS, "obj"):
+        """Notes a word that has its concept. A name that was mentioned before gets the same node."""
+        if token.name and token.upos == "PROPN" and token.relation != "amod":
+            token.node = self._by_name.setdefault(" ".join(token.name).lower(), token.node)
+        if (token.upos in ("NOUN", "PROPN") or token.lemma == "someone") and token.relation in (*SUBJECTS, "obj"):
             self._nouns.append(token)
 
     def node(self, person: str, token: Token | None = None) -> Node:

@@ -2,13 +2,14 @@
 
 import re
 
-from robustqa.language.amr.nodes import UNKNOWN, Node
+from robustqa.language.amr.nodes import Node
 from robustqa.language.amr.rules.concepts import QUANTITY_DEGREES, ROLE_FRAMES, bearer_role
 from robustqa.language.amr.rules.lexicon import words
+from robustqa.language.amr.rules.questions import is_question_word
 from robustqa.language.amr.rules.syntax import SUBJECTS, Token
 
-# These two are not AMR relations: `link` writes them as frames.
-CAUSE, LIKENESS = "cause", "likeness"
+# These are not AMR relations: `add_relation` writes them as frames.
+CAUSE, LIKENESS, HAVING = "cause", "likeness", "having"
 
 _ADJUNCTS = {
     "ARGM-TMP": "time",
@@ -30,7 +31,7 @@ _BY_PREPOSITION = {
     "path": "through via",
     "topic": "about regarding concerning",
     "purpose": "for in-order-to so-that so so-as-to",
-    "time": "during while once as",
+    "time": "during when while once as",
     "condition": "if unless",
     "concession": "although though despite even-if even-though",
     "manner": "by without",
@@ -51,10 +52,12 @@ def core_role(label: str | None) -> str | None:
 def link(head: Token, child: Token) -> None:
     target = _with_preposition(child)
     role = core_role(head.role_of(child))
+    child.node.describes = head.node
     if role and head.event:
         head.event.add(role, target)
-    elif _describes(child, head):
-        assert child.event
+    elif child.relation == "acl:relcl" and any(word.antecedent is head for word in child.bottom_up()):
+        pass  # its relative pronoun has joined them
+    elif child.event and _describes(child, head):
         if not any(node is head.node for _, node in child.event.edges):
             child.event.add(core_role(child.role_of(head)) or _open_role(child, child.event), head.node)
     else:
@@ -64,9 +67,11 @@ def link(head: Token, child: Token) -> None:
 
 def add_relation(node: Node, role: str, target: Node | str | None) -> None:
     if role == CAUSE:
-        Node("cause-01").add("ARG0", target).add("ARG1", node)
+        Node("cause-01", describes=node).add("ARG0", target).add("ARG1", node)
     elif role == LIKENESS:
-        Node("resemble-01").add("ARG1", node).add("ARG2", target)
+        Node("resemble-01", describes=node).add("ARG1", node).add("ARG2", target)
+    elif role == HAVING:
+        Node("have-03", describes=node).add("ARG0", node).add("ARG1", target)
     else:
         node.add(role, target)
 
@@ -81,7 +86,12 @@ def _describes(child: Token, head: Token) -> bool:
 
 
 def _open_role(predicate: Token, event: Node) -> str:
-    return next((role for role in (bearer_role(predicate), "ARG1", "ARG2") if event.get(role) is None), "ARG1")
+    return _first_free(predicate, event, bearer_role(predicate), "ARG1", "ARG2")
+
+
+def _first_free(predicate: Token, event: Node, *roles: str) -> str:
+    taken = {core_role(label) for label, word in predicate.arguments if word.current().head is predicate}
+    return next((role for role in roles if event.get(role) is None and role not in taken), "mod")
 
 
 def _with_preposition(child: Token) -> Node | str | None:
@@ -103,7 +113,11 @@ def relation(head: Token, child: Token) -> str:
     if child.relation == "nmod:poss" or (kind == "nmod" and child.preposition == "of"):
         return _possession(head, child)
     if kind in ("obj", "iobj", "ccomp", "xcomp") and head.event:
-        return "ARG1" if kind != "iobj" and head.event.get("ARG1") is None else "ARG2"
+        return _first_free(head, head.event, *(("ARG2",) if kind == "iobj" else ("ARG1", "ARG2")))
+    if head.event and child.preposition == "by" and head.xpos == "VBN" and child.is_nominal:
+        return _first_free(head, head.event, "ARG0")
+    if child.relation == "vocative" and child.lower == "us" and head.event:  # let us
+        return bearer_role(head)
     if kind == "nummod" or (child.lemma in words("quantifier") | set(QUANTITY_DEGREES) and head.is_nominal):
         return "quant"
     if child.node.concept == "ordinal-entity":
@@ -134,12 +148,16 @@ def _oblique(head: Token, child: Token) -> str:
     is_time = child.node.concept in ("date-entity", "temporal-quantity") or child.lemma in ("time", "day", "moment")
     if head.event and head.event.concept in ROLE_FRAMES and word in ("in", "for", "at") and not is_time:
         return "ARG1"
+    if word == "as" and child.is_nominal:
+        return "prep-as"
     if word == "for" and (is_time or labelled == "time"):
         return "duration"
     if word in words("temporal") or is_time or child.relation.endswith(":tmod"):
         return "time"
     if by_word in ("condition", "concession", CAUSE, LIKENESS, "source", "path"):
         return by_word
+    if word == "with" and child.relation == "nmod" and head.event is not head.node:
+        return HAVING
     if word == "with" and labelled == "manner" and child.event is None:
         return "instrument"
     if word == "for" and (child.upos in ("PRON", "PROPN") or child.node.concept == "person"):
@@ -150,13 +168,11 @@ def _oblique(head: Token, child: Token) -> str:
         return "purpose"
     if word in words("spatial") and word != "about":
         return "location"
-    if child.marker("when"):
-        return "time"
     return by_word or ("manner" if child.relation == "advcl" else "mod")
 
 
 def _adverb(head: Token, child: Token) -> str:
-    if child.node.concept == UNKNOWN:
+    if is_question_word(child):
         return (
             "degree"
             if head.upos in ("ADJ", "ADV") and child.lower == "how"
@@ -168,7 +184,3 @@ def _adverb(head: Token, child: Token) -> str:
     if head.upos in ("ADJ", "ADV"):
         return "degree"
     return _ADJUNCTS.get(head.role_of(child) or "", "mod")
-
-
-def adjunct_role(label: str | None) -> str | None:
-    return _ADJUNCTS.get((label or "").removeprefix("R-"))

@@ -7,6 +7,7 @@ from robustqa.item import BLANK
 from robustqa.language.amr.rules.lexicon import roleset_of, words
 from robustqa.language.amr.rules.names import merge_names
 from robustqa.language.amr.rules.numbers import merge_numbers
+from robustqa.language.amr.rules.speech import lift_speech
 from robustqa.language.amr.rules.syntax import Token
 
 _FUNCTION_RELATIONS = ("case", "mark", "aux", "aux:pass", "cop", "cc", "cc:preconj", "expl", "punct", "fixed")
@@ -30,6 +31,8 @@ def _merge_phrases(sentence: list[Token]) -> None:
         if (phrase := f"{first.lower} {second.lower}") in _PHRASES:
             if second.lower in ("all", "once", "last", "course", "least") or (after and after.upos == "NUM"):
                 _merge([first, second], phrase.replace(" ", "-"), "ADV", "advmod")
+        elif phrase in ("no one", "each other", "one another"):
+            _merge([first, second], phrase.replace(" ", "-"), "PRON", None)
         elif second.text == "-" and after and after.xpos in ("RP", "IN", "NNS", "NN") and first.xpos in ("VBN", "AFX"):
             _merge([first, after], f"{first.lower}-{after.lemma}", "NOUN", None)
 
@@ -37,10 +40,8 @@ def _merge_phrases(sentence: list[Token]) -> None:
 def _merge(parts: list[Token], lemma: str, upos: str, relation: str | None) -> None:
     if any(part.head is None or part.name or part.text == BLANK for part in parts):
         return
-    head, other = sorted(parts, key=lambda part: sum(1 for _ in part.ancestors()))
-    other.attach(head)
-    other.remove()
-    other.replaced_by = head
+    head, other = sorted(parts, key=lambda part: part.depth)
+    other.merge_into(head)
     head.text = head.lemma = lemma
     head.upos, head.xpos, head.roleset, head.relation = upos, "", None, relation or head.relation
 
@@ -68,25 +69,23 @@ def _set_aside_function_word(token: Token) -> None:
     token.remove()
 
 
+def _choose_phrasal_verb(token: Token) -> None:
+    """The labeller knows only the phrasal verbs that it was trained on."""
+    if (particle := token.child("compound:prt")) and not _is_part_of_verb(particle, token):
+        phrasal = roleset_of(f"{token.lemma}_{particle.lower}", "v")
+        if phrasal or "_" in (token.roleset or ""):
+            token.roleset = phrasal.name if phrasal else None
+
+
 def _is_part_of_verb(token: Token, head: Token) -> bool:
     return token.lower in (head.roleset or "").split(".")[0].split("_")[1:] and not token.children
-
-
-def _lift_speech(token: Token) -> None:
-    """In '"Go," she said', the saying is the head and the quotation its argument."""
-    quotation = token.head
-    if quotation and quotation.head and token.relation == "parataxis" and token.upos == "VERB":
-        roles = [role for role, word in token.arguments if word.current() in (quotation, *quotation.children)]
-        if any(role[-4:] in ("ARG1", "ARG2", "ARG3") for role in roles) and not token.child("obj", "ccomp"):
-            token.attach(quotation.head, quotation.relation)
-            quotation.attach(token, "ccomp")
 
 
 def _drop_empty_verb(token: Token) -> None:
     """Light verbs, "there is", and the verbs that act as modals give way to what they introduce."""
     complement = token.child("xcomp")
     if complement and complement.preposition == "to":
-        is_modal = token.lemma in ("have", "able", "unable", "ought") and not token.child("obj")
+        is_modal = token.lemma in ("have", "able", "unable", "ought", "likely") and not token.child("obj")
         if is_modal or (token.lower in ("going", "used") and not token.marker("aux:pass")):
             complement.markers = [word for word in complement.markers if word.relation != "mark"]
             token.markers = [word for word in token.markers if word.relation != "cop"]
@@ -101,6 +100,11 @@ def _drop_empty_verb(token: Token) -> None:
         predicate.promote()
         token.relation = "cop"
         predicate.markers.append(token)
+    elif token.lemma == "be" and (subject := token.subject):
+        subject.promote()
+    elif token.lemma == "let" and complement and (agent := token.child("obj")) and agent.lower in ("us", "'s"):
+        complement.promote()
+        agent.text, agent.upos, agent.relation = "us", "PRON", "vocative"
 
 
 def _put_question_word_last(token: Token) -> None:
@@ -132,15 +136,15 @@ def _name_the_noun(token: Token) -> None:
     head = token.head
     if head is None or head.upos != "NOUN" or head.name or not token.name or token.preposition:
         return
-    if token.relation in ("appos", "flat") and not roleset_of(head.lemma, "j"):
+    if token.relation in ("appos", "flat"):
         head.name = token.name
-        token.remove()
-        token.replaced_by = head
+        token.merge_into(head)
 
 
 _REWRITES: tuple[Callable[[Token], None], ...] = (
+    _choose_phrasal_verb,
     _set_aside_function_word,
-    _lift_speech,
+    lift_speech,
     _drop_empty_verb,
     _put_question_word_last,
     _lift_counted_noun,

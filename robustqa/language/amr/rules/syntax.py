@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from robustqa.item import BLANK
 from robustqa.language.amr.nodes import Node
+from robustqa.language.amr.rules.morphology import repaired_lemma
 from robustqa.language.srl.frames import Sentence
 
 MAX_DEPTH = 25  # deeper words hang from the root, since penman reads and writes by recursion
@@ -25,6 +27,9 @@ class Token:
     roleset: str | None = None
     arguments: list[tuple[str, "Token"]] = field(default_factory=list)
     name: tuple[str, ...] = ()  # the words of the proper name that it heads
+    asks: bool = False
+    antecedent: "Token | None" = None  # of a relative pronoun
+    defines: "Token | None" = None  # the "what" of "knows what he did", for which this clause stands
 
     node: Node = field(default_factory=lambda: Node(""))  # what the word refers to, and modifiers attach to
     event: Node | None = None  # what takes its numbered arguments: teach-01 for "teacher"
@@ -56,6 +61,10 @@ class Token:
     def role_of(self, other: "Token") -> str | None:
         return next((role for role, word in self.arguments if word.current() is other), None)
 
+    @property
+    def depth(self) -> int:
+        return sum(1 for _ in self.ancestors())
+
     def current(self) -> "Token":
         return self.replaced_by.current() if self.replaced_by else self
 
@@ -82,6 +91,12 @@ class Token:
             self.head.children.remove(self)
             self.head = None
 
+    def merge_into(self, other: "Token") -> None:
+        """Leaves the tree to a word that is not below it."""
+        self.attach(other)
+        self.remove()
+        self.replaced_by = other
+
     def promote(self, relation: str | None = None) -> None:
         """Makes the word the head of its head's phrase. The old head is its dependent, or with no relation, goes."""
         old = self.head
@@ -103,6 +118,10 @@ def build_tree(sentence: Sentence) -> tuple[Token, list[Token]]:
         Token(place, word.text, word.lemma.lower(), word.upos, word.xpos, word.relation)
         for place, word in enumerate(sentence.words)
     ]
+    for token in tokens:
+        if BLANK in token.text:  # whatever the tokenizer left stuck to it
+            token.text = token.lemma = BLANK
+        token.lemma = repaired_lemma(token.lower, token.lemma, token.xpos)
     above = Token(-1, "", "", "", "", "")
     if not tokens:
         return above, tokens
@@ -115,7 +134,7 @@ def build_tree(sentence: Sentence) -> tuple[Token, list[Token]]:
             closes_cycle = head is token or token in head.ancestors()
             token.attach(root if closes_cycle else head, "parataxis" if token.relation == "root" else None)
     for token in tokens:
-        if sum(1 for _ in token.ancestors()) > MAX_DEPTH:
+        if token.depth > MAX_DEPTH:
             token.attach(root)
 
     for frame in sentence.frames:
@@ -130,4 +149,4 @@ def build_tree(sentence: Sentence) -> tuple[Token, list[Token]]:
 
 def _rank_as_head(token: Token) -> tuple[bool, int]:
     is_function_word = token.relation in ("punct", "case", "mark", "cc", "aux", "cop") or token.lemma in ("the", "a")
-    return is_function_word, sum(1 for _ in token.ancestors())
+    return is_function_word, token.depth
