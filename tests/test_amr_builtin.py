@@ -158,8 +158,8 @@ VOCABULARY = """be/AUX/VBZ be/VERB/VB have/VERB/VB can/AUX/MD not/PART/RB no/DET
     French/ADJ/JJ two/NUM/CD hundred/NUM/CD one/NUM/CD 1999/NUM/CD at/ADP/IN least/ADV/RBS about/ADV/RB up/ADP/RP
     -/PUNCT/HYPH ?/PUNCT/. @placeholder/NOUN/NN"""
 ENTRIES = [tuple(entry.split("/")) for entry in VOCABULARY.split()]
-RELATIONS = """root nsubj csubj obj iobj ccomp xcomp obl nmod nmod:poss amod advmod advcl acl acl:relcl conj cc case mark
-    aux cop det expl compound compound:prt flat appos nummod parataxis punct fixed vocative"""
+RELATIONS = """root nsubj csubj obj iobj ccomp xcomp obl nmod nmod:poss amod advmod advcl acl acl:relcl conj cc case
+    mark aux cop det expl compound compound:prt flat appos nummod parataxis punct fixed vocative"""
 ROLES = ["ARG0", "ARG1", "ARG2", "R-ARG0", "C-ARG1", "ARGM-LOC", "ARGM-TMP", "ARGM-CAU", "ARGM-MNR"]
 ROLESETS = ["be.01", "go.02", "go_up.21", "make.LV", "say.01", "no such(thing).01"]
 

@@ -52,8 +52,8 @@ def _tree(lines: list[str], fields: dict[str, str], path: Path, first: int) -> p
         raise DataError(f"{path}, line {first + (error.lineno or 1) - 1}: not valid PENMAN: {cause}") from None
     except RecursionError:
         raise DataError(f"{path}, line {first}: the graph that starts here is nested too deeply") from None
-    if cause := fault(tree):
-        raise DataError(f"{path}, line {first}: in the graph that starts here, {cause}")
+    if problem := fault(tree):
+        raise DataError(f"{path}, line {first}: in the graph that starts here, {problem}")
     return penman.Tree(tree.node, fields)
 
 

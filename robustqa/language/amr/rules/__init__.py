@@ -9,10 +9,10 @@ from robustqa.language.amr.rules.degrees import compare, is_comparison, take_com
 from robustqa.language.amr.rules.lexicon import words
 from robustqa.language.amr.rules.numbers import number
 from robustqa.language.amr.rules.pronouns import Referents, pronoun
+from robustqa.language.amr.rules.questions import sort_question_words
 from robustqa.language.amr.rules.relations import core_role, link
 from robustqa.language.amr.rules.rewrites import reshape
 from robustqa.language.amr.rules.speech import reports_last_sentence
-from robustqa.language.amr.rules.questions import sort_question_words
 from robustqa.language.amr.rules.syntax import Token, build_tree
 from robustqa.language.srl.frames import Sentence
 

@@ -50,9 +50,8 @@ def _set_aside_function_word(token: Token) -> None:
     head = token.head
     if head is None or token.text == BLANK or token.name:
         return
-    if token.lemma in ("not", "n't") or token.lower in ("not", "n't", "n\u2019t", "nt", "never"):
-        token.relation = "negation"
-    elif token.lower in ("no", "neither") and token.relation in ("det", "advmod"):
+    denies = token.lower in ("no", "neither") and token.relation in ("det", "advmod")
+    if denies or token.lower in ("not", "n't", "n\u2019t", "nt", "never"):
         token.relation = "negation"
     elif token.lower in ("the", "a", "an"):
         token.relation = "det"
