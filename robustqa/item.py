@@ -1,6 +1,6 @@
 """The one type that data sets, attacks and reports all speak."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
@@ -76,3 +76,12 @@ class Item:
             "meta": dict(self.meta),
         }
         return row if self.attack is None else row | {"attack": dict(self.attack)}
+
+
+def questions_with_ids(items: Iterable[Item]) -> dict[str, str | None]:
+    """Each distinct question, with the id of an item that has it. An attack keeps the id, so that one is no proof."""
+    questions: dict[str, str | None] = {}
+    for item in items:
+        is_changed = item.attack and item.attack.get("changed")
+        questions[item.question] = questions.get(item.question) or (None if is_changed else item.id)
+    return questions

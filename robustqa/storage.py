@@ -2,12 +2,13 @@
 
 import codecs
 import gzip
+import io
 import json
 import os
 import tomllib
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -88,15 +89,33 @@ def read_text(path: Path) -> str:
         raise DataError(f"cannot read {path}: {error.strerror}") from None
 
 
-def stream_lines(path: Path) -> Iterator[str]:
-    """The lines of a file too large to hold: UTF-8 or marked UTF-16, gzipped or not."""
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+codecs.register_error("robustqa.windows-1252", _as_windows_1252)
+
+
+def stream_lines(path: Path, advance: Callable[[int], None] | None = None) -> Iterator[str]:
+    """The lines of a file too large to hold: UTF-8, Windows-1252 or marked UTF-16, gzipped or not.
+
+    `advance` is told of the file's bytes as they are read.
+    """
     try:
         with path.open("rb") as file:
-            opener: Any = gzip.open if file.read(2) == b"\x1f\x8b" else open
-        with opener(path, "rb") as file:
-            is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        with opener(path, "rt", encoding="utf-16" if is_wide else "utf-8-sig") as file:
-            yield from file
+            content: Any = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            opening, told = content.peek(4), 0
+            if opening.startswith(b"PK\x03\x04"):
+                raise DataError(f"{path} is a zip archive or a workbook; unpack it, or save it as text")
+            is_wide = opening.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            encoding, errors = ("utf-16", "strict") if is_wide else ("utf-8-sig", "robustqa.windows-1252")
+            with io.TextIOWrapper(content, encoding, errors) as text:
+                while lines := text.readlines(1 << 20):
+                    yield from lines
+                    if advance and file.seekable():
+                        advance(file.tell() - told)
+                        told = file.tell()
     except UnicodeDecodeError:
         raise DataError(f"{path} is not UTF-8 text; if it is an archive, unpack it") from None
     except (OSError, EOFError, zlib.error) as error:

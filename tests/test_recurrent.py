@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from robustqa import Item, RobustQAError, benchmark, load_items, train
-from robustqa.models.recurrent.words import read_glove
+from robustqa.models.glove import read_glove
 
 KINDS = ["ga-reader", "binary-attention", "cosine-decoder"]
 COLOURS = ["red", "green", "blue", "black"]

@@ -11,6 +11,7 @@ import click
 from robustqa import __version__
 from robustqa.cli.attack import attack
 from robustqa.cli.benchmark import benchmark
+from robustqa.cli.conceptnet import conceptnet
 from robustqa.cli.data import data
 from robustqa.cli.listing import list_components
 from robustqa.cli.parse import parse
@@ -73,5 +74,5 @@ def main(debug: bool) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-for command in (attack, benchmark, data, list_components, parse, report, train):
+for command in (attack, benchmark, conceptnet, data, list_components, parse, report, train):
     main.add_command(command)

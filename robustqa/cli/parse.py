@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from robustqa.cli.amr import amr
+from robustqa.cli.graph import graph
 from robustqa.cli.texts import read_texts, text_options
 from robustqa.display import one_line
 
@@ -16,6 +17,7 @@ def parse() -> None:
 
 
 parse.add_command(amr)
+parse.add_command(graph)
 
 
 @parse.command()

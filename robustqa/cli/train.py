@@ -18,13 +18,19 @@ from robustqa.display import printable
     "--eval", "evaluation", multiple=True, metavar="DATA", help="Data you will report on; checked for overlap."
 )
 @click.option("--drop-overlap", is_flag=True, default=None, help="Leave out items that share text with those two.")
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="The checkpoint's folder.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The checkpoint's folder.  [default: runs/MODEL-DATA]",
+)
 @click.option("--epochs", type=int, help="[default: by the model's kind]")
 @click.option("--lr", type=float, help="The peak learning rate.  [default: by the model's kind and size]")
 @click.option(
-    "--loss", type=click.Choice(["vocabulary", "options", "ranking"]), help="For mlm, or the last two for mcq."
+    "--loss", type=click.Choice(["vocabulary", "options", "ranking"]), help="For mlm; the last two for mcq and acp."
 )
-@click.option("--batch-size", type=int, help="Items in one update, over all processes.  [default: 16]")
+@click.option(
+    "--batch-size", type=int, help="Items in one update, over all processes.  [default: 16; 64 for acp,size=paper]"
+)
 @click.option("--accumulate", type=int, help="Split each update into this many passes, to save memory.  [default: 1]")
 @click.option("--warmup", type=float, help="The share of updates over which the rate rises.  [default: 0.1]")
 @click.option("--precision", help="float32, bfloat16 or float16.  [default: mixed on CUDA, float32 elsewhere]")
@@ -42,22 +48,23 @@ def train(
 ) -> None:
     """Train a model, or the missing checkpoints of a suite.
 
-    MODEL is an mcq, mlm or recurrent model's spec, or SUITE.toml. The best epoch is kept.
+    MODEL is an mcq, mlm, acp or recurrent model's spec, or SUITE.toml. The best epoch is kept.
     Running the same command again resumes it.
 
     \b
     robustqa train mcq:google-bert/bert-base-cased -d csqa:train --out bert
     """
-    from robustqa.training.job import build_training_job, suite_jobs
+    from robustqa.training.job import build_training_job, default_folder, suite_jobs
     from robustqa.training.settings import Settings
 
     if model.lower().endswith(".toml"):
         if data or dev or evaluation or out:
             raise click.UsageError("a suite names its own data and folders; drop -d, --dev, --eval and --out")
         jobs = suite_jobs(Path(model), changes)
-    elif not data or out is None:
-        raise click.UsageError("name the training data with -d DATA, and a folder with --out FOLDER")
+    elif not data:
+        raise click.UsageError("name the training data with -d DATA")
     else:
+        out = out or default_folder(model, data)
         jobs = iter([build_training_job(model, data, dev, evaluation, out.expanduser(), Settings().updated(changes))])
 
     for job in jobs:

@@ -3,7 +3,7 @@
 import logging
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from robustqa.data.summary import underscored
 from robustqa.errors import ModelError
 from robustqa.evaluation.job import Job
 from robustqa.hashing import digest
-from robustqa.item import BLANK, Item
+from robustqa.item import BLANK, Item, questions_with_ids
 from robustqa.models.base import Query, QueryError, Score, Scorer, Scores
 from robustqa.progress import tracking
 
@@ -59,6 +59,7 @@ class Work:
         self.scorer, self.cache = scorer, cache
         self._keys: dict[Query, str] = {}
         self._ids: dict[tuple[str | None, str], str] = {}
+        self._questions = questions_with_ids(item for versions in trial.versions() for item in versions)
         groups = []
         for versions in trial.versions():
             fresh = []
@@ -123,8 +124,12 @@ class Work:
             self._store(error.done)
             raise ModelError(f"item {self._ids[error.query[:2]]}: {error}") from error
 
+    def prepare(self, queries: Iterable[Query]) -> None:
+        self.scorer.prepare({query.question: self._questions[query.question] for query in queries})
+
     def run(self, description: str) -> None:
         """Scores what is not cached, and stores each batch as it ends."""
+        self.prepare(query for group in self._groups for query in group)
         # Long inputs cost more, so progress counts characters to get the time left right.
         with tracking(description, sum(map(_characters, self._groups))) as advance:
             for batch in self.batches():

@@ -15,6 +15,7 @@ from robustqa.evaluation.job import Entry, Job
 from robustqa.evaluation.measuring import Measurement
 from robustqa.evaluation.planning import Trial, Work, prepare_trials
 from robustqa.evaluation.recording import assemble, model_record
+from robustqa.evaluation.results import ModelRecord
 from robustqa.evaluation.run import RESULTS, RUN_FILES, Run, load_run
 from robustqa.hashing import digest
 from robustqa.models.base import Query, Runtime, Scorer
@@ -90,7 +91,8 @@ def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None) ->
             errors[entry.model.label] = error
     trials = prepare_trials(job) if ready else {}
 
-    models, measurements = [], []
+    models: list[ModelRecord] = []
+    measurements = []
     while ready:
         entry, scorer = ready.pop(0)
         if models:
@@ -138,7 +140,8 @@ def preview(job: Job, runtime: Runtime, *, use_cache: bool) -> Iterator[Preview]
     for entry, scorer, label in scorers:
         for trial in (trials[dataset.name] for dataset in entry.datasets):
             with _work(job, entry, scorer, trial, use_cache=use_cache, out=None) as work, work.naming_items():
-                inputs = scorer.show_input(Query.of(trial.clean[0]))
+                work.prepare([first := Query.of(trial.clean[0])])
+                inputs = scorer.show_input(first)
                 counts = [scorer.count_tokens(batch) for batch in work.batches()]
             tokens = None if None in counts else sum(filter(None, counts))
             unit = "option" if scorer.independent else "question"

@@ -1,13 +1,19 @@
 """Words and sentences, from spaCy's blank English pipeline."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from robustqa.item import BLANK
 
 if TYPE_CHECKING:
     from spacy.language import Language
+
+# Sharing "the" with a question is no sign of echoing it. spaCy's stop list would also drop "go", "name" and "top".
+_FUNCTION_WORDS = re.compile(
+    r"an?|the|this|that|some|and|or|but|if|when|as|of|to|in|on|at|by|for|from|with|is|are|was|were|be|do|does|ha(s|ve|d)"
+    r"|i|you|he|she|it|we|they|him|them|my|your|his|her|its|our|their|s|t|what|where|placeholder"
+)
 
 
 class Token(NamedTuple):
@@ -41,3 +47,13 @@ def split_words(text: str) -> list[str]:
 def as_tokens(text: str) -> list[Token]:
     """Tokens for a text whose words are already separated by spaces."""
     return [Token(match[0], *match.span()) for match in re.finditer(r"\S+", text)]
+
+
+def plain_words(text: str) -> list[str]:
+    """Runs of letters and digits, without case. It needs no spaCy."""
+    return re.findall(r"\w+", text.casefold())
+
+
+@lru_cache(maxsize=64)
+def content_words(text: str) -> frozenset[str]:
+    return frozenset(word for word in plain_words(text) if not _FUNCTION_WORDS.fullmatch(word))

@@ -44,6 +44,7 @@ MODELS: Registry[Model] = Registry(
         "mlm": "robustqa.models.kinds:MaskedLM",
         "causal": "robustqa.models.kinds:CausalLM",
         "mcq": "robustqa.models.kinds:MultipleChoice",
+        "acp": "robustqa.models.acp:GraphReasoner",
         "seq2seq": "robustqa.models.kinds:Seq2Seq",
         "api": "robustqa.models.endpoint:Endpoint",
         "ga-reader": "robustqa.models.recurrent:GatedAttention",

@@ -84,6 +84,9 @@ class Scorer(ABC):
     @abstractmethod
     def score(self, queries: Sequence[Query]) -> list[Scores]: ...
 
+    def prepare(self, questions: Mapping[str, str | None]) -> None:  # noqa: B027 (most scorers need nothing)
+        """Told of the questions to come, each with its item's id, or with None if an attack wrote it."""
+
     def show_input(self, query: Query) -> list[str]:
         """Exactly what the model would read."""
         return [repr(tuple(query))]

@@ -1,20 +1,13 @@
 """Reference rows that need no model: what a benchmark gives away for nothing."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import lru_cache
 
 from pydantic import Field
 
 from robustqa.hashing import digest, seeded
+from robustqa.language.text import content_words
 from robustqa.models.base import Model, Query, Runtime, Score, Scorer, Scores
-
-# Sharing "the" with a question is no sign of echoing it. spaCy's stop list would also drop "go", "name" and "top".
-_FUNCTION_WORDS = re.compile(
-    r"an?|the|this|that|some|and|or|but|if|when|as|of|to|in|on|at|by|for|from|with|is|are|was|were|be|do|does|ha(s|ve|d)"
-    r"|i|you|he|she|it|we|they|him|them|my|your|his|her|its|our|their|s|t|what|where|placeholder"
-)
 
 
 class Baseline(Model):
@@ -56,15 +49,10 @@ class Longest(Baseline):
         return float(len(option.strip()))
 
 
-@lru_cache(maxsize=64)
-def _content_words(text: str) -> frozenset[str]:
-    return frozenset(word for word in re.findall(r"\w+", text.casefold()) if not _FUNCTION_WORDS.fullmatch(word))
-
-
 class Overlap(Baseline):
     """Picks the option that shares the most content words with the question and the passage."""
 
     keyword = "overlap"
 
     def rate(self, query: Query, option: str) -> float:
-        return float(len(_content_words(option) & _content_words(f"{query.passage or ''} {query.question}")))
+        return float(len(content_words(option) & content_words(f"{query.passage or ''} {query.question}")))

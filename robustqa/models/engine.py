@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -16,7 +17,7 @@ from robustqa.batching import batches_by_length
 from robustqa.errors import ModelError, first_line
 from robustqa.models.adapters import merge_adapter
 from robustqa.models.base import Query, QueryError, Runtime, Scores
-from robustqa.models.checkpoint import Checkpoint, loading
+from robustqa.models.checkpoint import Checkpoint, loading, quiet
 from robustqa.models.tokens import Encoded, Tokens, TooLongError
 from robustqa.models.transformer import Transformer
 
@@ -123,6 +124,12 @@ class Engine(ABC, Generic[Plan]):
             if not new_head:
                 self.inspect(model)
             return model.to(self.runtime.device).eval()
+
+    def write(self, folder: Path, more_weights: dict[str, Tensor] | None = None) -> None:
+        weights = more_weights and self.model.state_dict() | more_weights
+        with quiet():  # in one file, which is replaced atomically
+            self.model.save_pretrained(folder, state_dict=weights, max_shard_size="1000GB")
+            self.tokenizer.save_pretrained(folder)
 
     def inspect(self, model: Any) -> None:
         """A kind's own checks of the loaded model."""

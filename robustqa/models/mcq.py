@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 class ChoicePlan(NamedTuple):
     input: Encoded
     cut: bool
+    question: str
+    option: str
 
 
 class ChoiceEngine(Engine[ChoicePlan]):
@@ -66,23 +68,28 @@ class ChoiceEngine(Engine[ChoicePlan]):
             holder = int(place_of(segments[0], "passage") is None and len(segments) > 1)
             passage = self.tokens.passage_range(segments[holder], texts[holder])
             texts[holder] = cut_passage(texts[holder], passage, excess, self.max_length)
-        return ChoicePlan(self.tokens.frame(*texts), excess > 0)
+        return ChoicePlan(self.tokens.frame(*texts), excess > 0, query.question, option)
 
     def size(self, plan: ChoicePlan) -> int:
         return len(plan.input.ids)
 
+    def read(self, batch: Sequence[Encoded]) -> Tensor:
+        # The head reads each row alone, so a batch can pose as the choices of one question.
+        return self.logits({name: rows[None] for name, rows in self.encoder_inputs(batch).items()})[0]
+
+    def seen(self, plan: ChoicePlan) -> str:
+        return digest(plan.input)
+
     def values(self, plans: Sequence[ChoicePlan]) -> Tensor:
         found: dict[Encoded, Tensor] = {}
         for batch in self.batches(dict.fromkeys(plan.input for plan in plans), lambda row: len(row.ids)):
-            # The head reads each row alone, so a batch can pose as the choices of one question.
-            logits = self.logits({name: rows[None] for name, rows in self.encoder_inputs(batch).items()})
-            found.update(zip(batch, logits[0], strict=True))
+            found.update(zip(batch, self.read(batch), strict=True))
         return torch.stack([found[plan.input] for plan in plans])
 
     def score(self, queries: Sequence[Query]) -> list[Scores]:
         plans = self.plans(queries)
         values = iter(self.values([plan for options in plans for plan in options]).tolist())
-        return [[Score(next(values), None, digest(row), cut) for row, cut in options] for options in plans]
+        return [[Score(next(values), None, self.seen(plan), plan.cut) for plan in options] for options in plans]
 
     def show_input(self, query: Query) -> list[str]:
         return [self.tokens.show(plan.input.ids) for plan in self.plans([query])[0]]

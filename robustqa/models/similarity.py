@@ -1,4 +1,4 @@
-"""Ranks a passage's sentences by their closeness to a question (Reimers and Gurevych 2019)."""
+"""Ranks a passage's sentences, or concepts, by their closeness to a question (Reimers and Gurevych 2019)."""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -15,6 +15,7 @@ from robustqa.models.checkpoint import Checkpoint, loading
 
 MAX_TOKENS = 256
 CHARACTERS_PER_BATCH = 1500
+CONCEPTS_REMEMBERED = 100_000
 
 
 class SentenceRanker:
@@ -22,6 +23,7 @@ class SentenceRanker:
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self._checkpoint, self._device = checkpoint, device
+        self._concepts: dict[str, Tensor] = {}
         self.rank = lru_cache(maxsize=64)(self._rank)
 
     @cached_property
@@ -48,6 +50,17 @@ class SentenceRanker:
             states = model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
             found.update(zip(batch, torch.nn.functional.normalize(states.sum(1)), strict=True))
         return torch.stack([found[text] for text in texts])
+
+    def similarities(self, question: str, concepts: Sequence[str]) -> list[float]:
+        """Rounded, since the last digits depend on what else was in a text's batch."""
+        if not concepts:
+            return []
+        if len(self._concepts) > CONCEPTS_REMEMBERED:
+            self._concepts.clear()
+        if fresh := [concept for concept in concepts if concept not in self._concepts]:
+            self._concepts.update(zip(fresh, self._embed(fresh), strict=True))
+        vectors = torch.stack([self._concepts[concept] for concept in concepts])
+        return (vectors @ self._embed([question.replace(BLANK, " ")])[0]).round(decimals=3).tolist()
 
     def _rank(self, passage: str, question: str) -> list[tuple[int, int]]:
         """Where each sentence starts and ends, the closest first."""

@@ -25,6 +25,11 @@ class DataRecord(BaseModel, frozen=True):
     marks: list[str]
 
 
+class Resource(BaseModel, frozen=True):
+    identity: str
+    description: str
+
+
 class Epoch(BaseModel, frozen=True):
     loss: float
     dev_accuracy: float
@@ -37,6 +42,7 @@ class TrainingRecord(BaseModel, frozen=True):
     start: str  # the model or the word vectors that training began with
     revision: str
     settings: dict[str, Any]  # the model's; they are the checkpoint's defaults
+    resources: dict[str, Resource] = {}  # what else it was made with, such as a parser
     training: dict[str, Any]
     data: DataRecord
     dev: DataRecord  # no specs if it was held out of `data`

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from robustqa.models.engine import Engine
     from robustqa.models.passages import PassageReader
 
+SELECTOR = "sentence-transformers/all-MiniLM-L6-v2"
+
 
 class Transformer(Trainable):
     target: str = Field(description="a hub model or a folder")
@@ -26,7 +28,7 @@ class Transformer(Trainable):
     )
     passage: Literal["cut", "top-k", "window", "none"] = Field("cut", description="how a long passage is read")
     k: int | None = Field(None, ge=1, description="the sentences that top-k keeps; as many as fit if not given")
-    selector: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="the encoder that top-k ranks by")
+    selector: str = Field(SELECTOR, description="the encoder that ranks texts by their similarity to the question")
     pool: Literal["mean", "max"] = Field("mean", description="how an option's scores in each window become one")
 
     @abstractmethod
@@ -40,6 +42,10 @@ class Transformer(Trainable):
     def scale(self) -> Scale:
         return "log"
 
+    @property
+    def needs_selector(self) -> bool:
+        return self.passage == "top-k"
+
     def idle_keys(self) -> dict[str, str]:
         needs = {"k": "top-k", "selector": "top-k", "pool": "window"}
         return {key: f"passage={needed}" for key, needed in needs.items() if needed != self.passage}
@@ -49,10 +55,17 @@ class Transformer(Trainable):
         return self.model_dump(exclude={"target", "revision", "name", "selector"})
 
     def scorer(self, runtime: Runtime) -> "TransformerScorer":
+        return self.starting_scorer(runtime)
+
+    def starting_scorer(self, runtime: Runtime) -> "TransformerScorer":
+        """A scorer for the target as it is, which training may start from."""
         self.check_finished()
         runtime = resolve_runtime(runtime)
-        selector = pin(self.selector, None, self._base) if self.passage == "top-k" else None
-        return TransformerScorer(self, pin(self.target, self.revision, self._base), selector, runtime)
+        selector = pin(self.selector, None, self._base) if self.needs_selector else None
+        return self.make_scorer(pin(self.target, self.revision, self._base), selector, runtime)
+
+    def make_scorer(self, checkpoint: Checkpoint, selector: Checkpoint | None, runtime: Runtime) -> "TransformerScorer":
+        return TransformerScorer(self, checkpoint, selector, runtime)
 
 
 class TransformerScorer(Scorer):
@@ -67,10 +80,14 @@ class TransformerScorer(Scorer):
         self.characters_per_batch = 24_000 if runtime.device == "cpu" else 400_000
 
     @cached_property
+    def engine(self) -> "Engine[Any]":
+        return self._model.engine(self._checkpoint, self._runtime)
+
+    @cached_property
     def reader(self) -> "PassageReader":
         from robustqa.models.passages import PassageReader
 
-        return PassageReader(self._model, self._model.engine(self._checkpoint, self._runtime), self._selector)
+        return PassageReader(self._model, self.engine, self._selector if self._model.passage == "top-k" else None)
 
     def score(self, queries: Sequence[Query]) -> list[Scores]:
         return self.reader.score(queries)
@@ -82,5 +99,5 @@ class TransformerScorer(Scorer):
         return self.reader.count_tokens(queries)
 
     def measure_passage(self, query: Query) -> tuple[int, bool]:
-        engine = self.reader.engine
+        engine = self.engine
         return len(engine.tokens.text(query.passage or "")), any(plan.cut for plan in engine.plans([query])[0])

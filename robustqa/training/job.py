@@ -1,6 +1,7 @@
 """What a user asks to have trained, from arguments or a suite file."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,12 @@ def build_training_job(
     built = MODELS.build(os.fspath(model), base)
     dev, evaluation = (load_datasets(wanted, base) if wanted else [] for wanted in (dev, evaluation))
     return TrainingJob(built, load_datasets(data, base), dev, evaluation, out, settings)
+
+
+def default_folder(model: str, data: Sequence[str]) -> Path:
+    """The same for the same command, so that it resumes. A path or a hub name gives only its last part."""
+    words = re.findall(r"[\w.]+", re.sub(r"[^\s:,=]*[/\\]", "", " ".join(spec.rstrip("/") for spec in (model, *data))))
+    return Path("runs", "-".join(words)[:120])
 
 
 class SuiteTraining(Settings, frozen=True):

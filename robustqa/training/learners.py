@@ -1,7 +1,7 @@
 """What the trainer needs of each trainable kind: examples, a loss, scores, and a way to save."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from robustqa.errors import SpecError, TrainingError
 from robustqa.hashing import digest, file_sha256
 from robustqa.item import Item
-from robustqa.models.base import Model, Query, Runtime, Scores
-from robustqa.models.checkpoint import quiet
+from robustqa.models.base import Query, Runtime, Scores
+from robustqa.models.glove import read_glove
 from robustqa.models.kinds import MaskedLM, MultipleChoice
 from robustqa.models.recurrent import Recurrent
 from robustqa.models.recurrent.reader import Encoded, Reader
-from robustqa.models.recurrent.words import read_glove
+from robustqa.models.trained import Resource
 from robustqa.training.settings import Settings
 
 RANKING_MARGIN = 1.0
@@ -30,6 +30,11 @@ class Learner(nn.Module, ABC, Generic[Example]):
     revision: str
     defaults: dict[str, Any]
     model_settings: dict[str, Any]
+    resources: Mapping[str, Resource] = {}
+    weight_decay = 0.0
+
+    def prepare(self, questions: Mapping[str, str | None]) -> None:
+        """Told of every question before `load`, as a scorer is."""
 
     @abstractmethod
     def load(self, settings: Settings) -> None: ...
@@ -74,13 +79,13 @@ class TransformerLearner(Learner[Views]):
     def __init__(self, model: MaskedLM | MultipleChoice, device: str) -> None:
         super().__init__()
         self._is_masked, self._pool = isinstance(model, MaskedLM), model.pool
-        scorer = model.scorer(Runtime(device))
+        scorer = model.starting_scorer(Runtime(device))
         config = scorer.reader.engine.config
         if self._is_masked:  # Mittal and Modi's settings
             self.defaults = {"epochs": 1 if config.model_type == "albert" else 3, "lr": 5e-5, "loss": "vocabulary"}
             if model.max_length is None:
                 model = model.model_copy(update={"max_length": min(256, scorer.reader.engine.max_length)})
-                scorer = model.scorer(Runtime(device))
+                scorer = model.starting_scorer(Runtime(device))
         else:  # wide encoders diverge at the rate that narrow ones need
             rate = 1e-4 if config.hidden_size < 512 else 3e-5 if config.hidden_size < 1024 else 1e-5
             self.defaults = {"epochs": 2, "lr": rate, "loss": "options"}
@@ -92,7 +97,7 @@ class TransformerLearner(Learner[Views]):
 
     def load(self, settings: Settings) -> None:
         if settings.loss == "vocabulary" and not self._is_masked:
-            raise SpecError("the vocabulary loss is for mlm; mcq takes options or ranking")
+            raise SpecError("the vocabulary loss is for mlm; mcq and acp take options or ranking")
         self._loss = settings.loss
         self._engine.tokens_per_batch *= 4  # every pass makes a gradient as large as the embeddings
         self.network = self._engine.model = self._engine.load(new_head=not self._is_masked).requires_grad_()
@@ -119,9 +124,7 @@ class TransformerLearner(Learner[Views]):
         return self._reader.score(queries)
 
     def save(self, folder: Path) -> None:
-        with quiet():
-            self.network.save_pretrained(folder, max_shard_size="1000GB")  # one file is replaced atomically
-            self._engine.tokenizer.save_pretrained(folder)
+        self._engine.write(folder)
 
 
 class RecurrentLearner(Learner[tuple[Encoded, int]]):
@@ -136,7 +139,7 @@ class RecurrentLearner(Learner[tuple[Encoded, int]]):
 
     def load(self, settings: Settings) -> None:
         if settings.loss:
-            raise SpecError(f"{self._model.keyword} has a loss of its own; only mlm and mcq take a choice")
+            raise SpecError(f"{self._model.keyword} has a loss of its own; only mlm, mcq and acp take a choice")
         self._reader = Reader(self._model, *read_glove(self._glove, self._model.vocabulary), self._device)
         self.network = self._reader.network
 
@@ -154,12 +157,3 @@ class RecurrentLearner(Learner[tuple[Encoded, int]]):
 
     def save(self, folder: Path) -> None:
         self._reader.save(folder)
-
-
-def make_learner(model: Model, device: str) -> Learner[Any]:
-    if isinstance(model, MaskedLM | MultipleChoice):
-        return TransformerLearner(model, device)
-    if isinstance(model, Recurrent):
-        return RecurrentLearner(model, device)
-    kinds = "mcq, mlm, ga-reader, binary-attention and cosine-decoder"
-    raise SpecError(f"{model.keyword} models cannot be trained here; {kinds} can")

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
+from typing import Any
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
@@ -15,16 +16,32 @@ from robustqa.display import counted
 from robustqa.errors import ModelError, SpecError, TrainingError, first_line
 from robustqa.hashing import digest
 from robustqa.item import Item
-from robustqa.models.base import Runtime
+from robustqa.models.acp import GraphReasoner
+from robustqa.models.base import Model, Runtime
 from robustqa.models.devices import resolve_runtime
+from robustqa.models.kinds import MaskedLM, MultipleChoice
+from robustqa.models.recurrent import Recurrent
 from robustqa.models.trained import TRAINING_DATA, DataRecord, TrainingRecord, read_record
 from robustqa.training.folder import Folder
+from robustqa.training.graph_learner import GraphLearner
 from robustqa.training.job import TrainingJob
-from robustqa.training.learners import make_learner
+from robustqa.training.learners import Learner, RecurrentLearner, TransformerLearner
+from robustqa.training.settings import BATCH_SIZE
 from robustqa.training.splits import split
 from robustqa.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
+
+
+def _make_learner(model: Model, device: str) -> Learner[Any]:
+    if isinstance(model, GraphReasoner):
+        return GraphLearner(model, device)
+    if isinstance(model, MaskedLM | MultipleChoice):
+        return TransformerLearner(model, device)
+    if isinstance(model, Recurrent):
+        return RecurrentLearner(model, device)
+    kinds = "mcq, mlm, acp, ga-reader, binary-attention and cosine-decoder"
+    raise SpecError(f"{model.keyword} models cannot be trained here; {kinds} can")
 
 
 def _accelerator(device: str, precision: str) -> Accelerator:
@@ -94,14 +111,15 @@ def _carry_out(job: TrainingJob, accelerator: Accelerator) -> TrainingRecord:
     dev = _data_record(job.dev, splits.dev)
     if (finished := read_record(job.out)) and _answers(finished, job, data, dev):
         return _already_trained(job, finished)
-    learner = make_learner(job.model, str(place) if place.type == "cuda" else place.type)
-    settings = job.settings.with_defaults(learner.defaults)
+    learner = _make_learner(job.model, str(place) if place.type == "cuda" else place.type)
+    settings = job.settings.with_defaults({"batch_size": BATCH_SIZE} | learner.defaults)
     record = TrainingRecord(
         kind=job.model.keyword,
         complete=False,
         start=job.model.spec,
         revision=learner.revision,
         settings=learner.model_settings,
+        resources=dict(learner.resources),
         training=settings.decisive(),
         data=data,
         dev=dev,

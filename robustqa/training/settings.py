@@ -6,6 +6,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from robustqa.errors import SpecError, explain
 
+BATCH_SIZE = 16
+
 
 class Settings(BaseModel, frozen=True, extra="forbid"):
     """None stands for the default of the model's kind."""
@@ -13,7 +15,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     epochs: int | None = Field(default=None, ge=1)
     lr: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     loss: Literal["vocabulary", "options", "ranking"] | None = None
-    batch_size: int = Field(default=16, ge=1)
+    batch_size: int | None = Field(default=None, ge=1)
     accumulate: int = Field(default=1, ge=1)
     warmup: float = Field(default=0.1, ge=0, lt=1)
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"

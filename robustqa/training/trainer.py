@@ -18,7 +18,7 @@ from robustqa.errors import ModelError, TrainingError
 from robustqa.evaluation import statistics
 from robustqa.evaluation.credit import credit
 from robustqa.hashing import seeded
-from robustqa.item import Item
+from robustqa.item import Item, questions_with_ids
 from robustqa.models.base import Query, QueryError, values_of
 from robustqa.models.trained import Epoch, TrainingRecord
 from robustqa.progress import tracking
@@ -71,14 +71,17 @@ class Trainer:
         self, accelerator: Accelerator, learner: Learner[Any], settings: Settings, splits: Splits, folder: Folder
     ) -> None:
         self.accelerator, self.learner, self.settings = accelerator, learner, settings
-        self.splits, self.folder = splits, folder
+        self.splits, self.folder, self.batch_size = splits, folder, settings.batch_size or 1
+        with accelerator.main_process_first():  # the others then find its work in the cache
+            learner.prepare(questions_with_ids([*splits.train, *splits.dev]))
         _seed("weights", settings.seed)
         learner.load(settings)
         self.examples, self.lengths = zip(*self._prepare([*splits.train, *splits.dev]), strict=True)
-        self.steps_per_epoch = math.ceil(len(splits.train) / settings.batch_size)
+        self.steps_per_epoch = math.ceil(len(splits.train) / self.batch_size)
         self.steps = self.steps_per_epoch * (settings.epochs or 1)
 
-        optimizer = torch.optim.Adam(learner.parameters(), fused=accelerator.device.type in ("cpu", "cuda"))
+        fused = accelerator.device.type in ("cpu", "cuda")
+        optimizer = torch.optim.AdamW(learner.parameters(), weight_decay=learner.weight_decay, fused=fused)
         self.progress = folder.read_state(learner, optimizer)
         if accelerator.scaler and self.progress.scaler:
             accelerator.scaler.load_state_dict(self.progress.scaler)
@@ -181,16 +184,16 @@ class Trainer:
         if progress.step:
             logger.info("Resuming after step %d of %d.", progress.step, self.steps)
         epochs = range(len(progress.epochs), settings.epochs or 1)
-        work = (self.steps - progress.step) * STEP_COST * settings.batch_size + len(epochs) * len(self.splits.dev)
+        work = (self.steps - progress.step) * STEP_COST * self.batch_size + len(epochs) * len(self.splits.dev)
         saved = time.monotonic()
         with self._tracking(f"Training {record.start}", work) as advance:
             for epoch in epochs:
                 self.module.train()
-                batches = epoch_batches(lengths, settings.batch_size, settings.seed, epoch)
+                batches = epoch_batches(lengths, self.batch_size, settings.seed, epoch)
                 for places in batches[progress.step - epoch * self.steps_per_epoch :]:
                     progress.loss += self._step(places)
                     progress.step += 1
-                    advance(STEP_COST * settings.batch_size)
+                    advance(STEP_COST * self.batch_size)
                     if time.monotonic() - saved >= CHECKPOINT_SECONDS:
                         self._save_state()
                         saved = time.monotonic()

@@ -17,8 +17,8 @@ from robustqa.models.base import Query, Score, Scores
 from robustqa.models.checkpoint import loading
 from robustqa.models.recurrent import Recurrent
 from robustqa.models.recurrent.networks import NETWORKS, Batch
-from robustqa.models.recurrent.words import GAP, NOTHING, Words
 from robustqa.models.tokens import Ids
+from robustqa.models.words import GAP, NOTHING, Words
 
 WEIGHTS, WORDS = "model.safetensors", "words.json"
 WORDS_PER_BATCH = 16_000

@@ -1,41 +1,41 @@
-"""Words as rows of a table of GloVe vectors."""
+"""Finds and reads a file of word vectors."""
 
-import zlib
-from collections.abc import Sequence
+import os
+import zipfile
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from robustqa.errors import DataError
-from robustqa.item import BLANK
-from robustqa.language.text import split_words
-from robustqa.storage import stream_lines
+from robustqa.errors import DataError, first_line
+from robustqa.models.words import FIRST_WORD, NOTHING, Words
+from robustqa.storage import cache_folder, replacing, stream_lines
 
-NOTHING, GAP = 0, 1  # the rows for padding and for the blank
-# An unknown word gets one of these random rows by its hash, so that unknown options do not all tie.
-UNKNOWN_ROWS = 2048
-FIRST_WORD = 2 + UNKNOWN_ROWS
+REPOSITORY, ARCHIVE, MEMBER = "stanfordnlp/glove", "glove.6B.zip", "glove.6B.300d.txt"
+VOCABULARY = 100_000
 
 
-class Words:
-    def __init__(self, known: Sequence[str]) -> None:
-        self.known = list(known)
-        self._rows = {word: row for row, word in enumerate(known, FIRST_WORD)} | {BLANK: GAP}
+def default_glove() -> Path:
+    """The largest file in the glove folder under ROBUSTQA_DATA, or else the first words of GloVe 6B from the hub."""
+    root = os.environ.get("ROBUSTQA_DATA")
+    if root and (own := sorted(Path(root).expanduser().glob("glove/*.txt*"))):
+        return max(own, key=lambda path: path.stat().st_size)
+    path = cache_folder() / "data" / "glove" / MEMBER
+    if not path.is_file():
+        from huggingface_hub import hf_hub_download
 
-    def _row(self, word: str) -> int:
-        row = self._rows.get(word) or self._rows.get(word.lower())
-        return row or 2 + zlib.crc32(word.lower().encode(errors="replace")) % UNKNOWN_ROWS
-
-    def ids(self, text: str) -> tuple[int, ...]:
-        return tuple(map(self._row, split_words(text)))
-
-    def show(self, ids: Sequence[int]) -> str:
-        names = {NOTHING: "", GAP: BLANK}
-        return repr(
-            " ".join(self.known[row - FIRST_WORD] if row >= FIRST_WORD else names.get(row, "<?>") for row in ids)
-        )
+        try:
+            archive = zipfile.ZipFile(hf_hub_download(REPOSITORY, ARCHIVE))
+            with archive, archive.open(MEMBER) as lines, replacing(path) as partial, partial.open("wb") as file:
+                file.writelines(islice(lines, VOCABULARY))
+        except Exception as error:
+            raise DataError(
+                f"cannot get {ARCHIVE} from the hub's {REPOSITORY} ({first_line(error)}); "
+                "add glove=FILE to the model's spec, with a text file of word vectors"
+            ) from error
+    return path
 
 
 def read_glove(path: Path, limit: int) -> tuple[Words, Tensor]:

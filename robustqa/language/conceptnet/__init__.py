@@ -1,0 +1,1 @@
+"""English ConceptNet, or any table of triples, as an indexed store on disk."""

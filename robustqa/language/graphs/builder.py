@@ -1,0 +1,125 @@
+"""Builds and caches the graphs of questions. It is given nothing else of an item, so no graph knows the answer."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple
+from functools import cached_property, partial
+from statistics import fmean, median
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from robustqa.cache import Cache
+from robustqa.display import counted
+from robustqa.errors import SpecError, explain
+from robustqa.hashing import digest
+from robustqa.language.amr import AmrSource, amr_source
+from robustqa.language.conceptnet.store import Store, concept_name, default_store
+from robustqa.language.graphs.expansion import expand
+from robustqa.language.graphs.graph import QuestionGraph, from_amr, from_words
+from robustqa.language.graphs.settings import GraphSettings
+from robustqa.language.srl import label_roles, labeller_version
+from robustqa.language.srl.frames import Sentence
+from robustqa.models.checkpoint import Checkpoint, pin
+from robustqa.models.transformer import SELECTOR
+from robustqa.progress import tracking
+from robustqa.storage import cache_folder
+
+if TYPE_CHECKING:
+    from robustqa.models.similarity import SentenceRanker
+
+CODE_VERSION = 1  # raise it when the same parse and store would give another graph
+
+
+def open_parser(settings: GraphSettings) -> AmrSource | None:
+    return amr_source(settings.amr, settings.locate(".")) if settings.needs_parser else None
+
+
+def open_store(settings: GraphSettings) -> Store | None:
+    if not settings.needs_store:
+        return None
+    return Store(settings.locate(settings.conceptnet) if settings.conceptnet else default_store())
+
+
+class GraphBuilder:
+    """`selector` is the encoder that `expand=context` compares by."""
+
+    def __init__(
+        self, settings: GraphSettings, parser: AmrSource | None, store: Store | None, selector: Checkpoint | None
+    ) -> None:
+        self.settings, self.parser, self.store = settings, parser, store
+        self._selector = selector if settings.expand == "context" else None
+        self.identity = digest(
+            CODE_VERSION,
+            [settings.graph, settings.neighbours, settings.nodes],
+            parser.identity if parser else labeller_version(),
+            store and store.contents.identity,
+            self._selector and self._selector.identity,
+        )
+
+    @cached_property
+    def _ranker(self) -> "SentenceRanker | None":
+        if self._selector is None:
+            return None
+        from robustqa.models.similarity import SentenceRanker
+
+        return SentenceRanker(self._selector, "cpu")  # one device, so that ties break one way
+
+    def build(self, questions: Mapping[str, str | None], *, tokenized: bool = False) -> dict[str, QuestionGraph]:
+        """Each question comes with its id in a PENMAN file, or None."""
+        keys = {digest(self.identity, tokenized, question): question for question in questions}
+        with Cache(cache_folder() / "graphs-v1.sqlite") as cache:
+            graphs = {key: QuestionGraph.from_lists(found) for key, found in cache.get(keys).items()}
+            if missing := {question: questions[question] for key, question in keys.items() if key not in graphs}:
+                bare = self._unexpanded(missing, tokenized)
+                with tracking("Building graphs", len(missing)) as advance:
+                    fresh = {}
+                    for question, graph in zip(missing, bare, strict=True):
+                        fresh[digest(self.identity, tokenized, question)] = self._expanded(question, graph)
+                        advance(1)
+                cache.put({key: astuple(graph) for key, graph in fresh.items()})
+                graphs |= fresh
+        return {question: graphs[key] for key, question in keys.items()}
+
+    def _unexpanded(self, questions: Mapping[str, str | None], tokenized: bool) -> list[QuestionGraph]:
+        texts, limit = list(questions), self.settings.nodes
+        if self.parser:
+            parses = self.parser.parse(texts, list(questions.values()), tokenized=tokenized)
+            return [from_amr(amr, limit) for amr in parses]
+        return [from_words(self._words(found), limit) for found in label_roles(texts, tokenized=tokenized)]
+
+    def _words(self, sentences: Iterable[Sentence]) -> Iterator[tuple[str, str]]:
+        """A word that ConceptNet lacks as it is written stands for its lemma."""
+        for word in (word for sentence in sentences for word in sentence.words):
+            if any(map(str.isalnum, name := concept_name(word.text))):
+                yield name, name if self.store and self.store.neighbours(name, 1) else concept_name(word.lemma)
+
+    def _expanded(self, question: str, graph: QuestionGraph) -> QuestionGraph:
+        if not self.store:
+            return graph
+        settings = self.settings
+        relevance = partial(self._ranker.similarities, question) if self._ranker else None
+        return expand(graph, settings.graph, self.store, settings.neighbours, settings.nodes, relevance)
+
+
+def graph_builder(**keys: object) -> GraphBuilder:
+    """A builder for the keys of `GraphSettings`, outside any model."""
+    try:
+        settings = GraphSettings.model_validate(keys)
+    except ValidationError as error:
+        raise SpecError(explain(error)) from None
+    for key, needed in settings.idle_keys().items():
+        if key in keys:
+            raise SpecError(f"{key} has no effect without {needed}")
+    selector = pin(SELECTOR) if settings.expand == "context" else None
+    return GraphBuilder(settings, open_parser(settings), open_store(settings), selector)
+
+
+def describe_caps(graphs: Sequence[QuestionGraph], settings: GraphSettings) -> str:
+    sizes = [len(graph.nodes) for graph in graphs]
+    bare = fmean(all(node.source == "question" for node in graph.nodes) for graph in graphs)
+    sentence = f"{counted(len(graphs), f'{settings.graph} graph')}, of {median(sizes):g} nodes at the median"
+    sentence += f": nodes={settings.nodes} cut {fmean(graph.nodes_capped for graph in graphs):.1%}"
+    if settings.graph == "amr":
+        return f"{sentence}."
+    sentence += f", neighbours={settings.neighbours} cut {fmean(graph.neighbours_capped for graph in graphs):.1%}"
+    return f"{sentence}, and ConceptNet added no node to {bare:.1%}."

@@ -1,0 +1,75 @@
+"""How an option is linked to a question's concepts: by an edge of ConceptNet, or by being one of them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from robustqa.language.conceptnet.store import Store, concept_name
+from robustqa.language.graphs.graph import ARGUMENT_ROLES, QuestionGraph
+from robustqa.language.srl.frames import Sentence
+from robustqa.language.text import content_words, plain_words
+
+LONGEST_PHRASE = 3
+_LEADING = ("a", "an", "the", "to")  # ConceptNet leaves these out of its names
+
+Target = Literal["argument", "question", "conceptnet"]
+
+
+class Mentions(NamedTuple):
+    heads: dict[str, str]  # each word and short phrase of the question, as written and as lemmas, with its last lemma
+    text: str  # its words, with a space on both sides of each
+
+
+class Link(NamedTuple):
+    node: int | None  # None for a word of the question that has no node
+    target: Target
+    relation: str | None  # None if the option is the concept itself
+    from_option: bool
+    whole: bool  # or one word of the option
+
+
+def find_mentions(sentences: Iterable[Sentence]) -> Mentions:
+    heads, text = {}, []
+    for words in (sentence.words for sentence in sentences):
+        text += [part for word in words for part in plain_words(word.text)]
+        content = [place for place, word in enumerate(words) if content_words(word.text)]
+        for first in content:
+            for last in (place for place in content if 0 <= place - first < LONGEST_PHRASE):
+                phrase = words[first : last + 1]
+                for spelling in ([word.text for word in phrase], [word.lemma for word in phrase]):
+                    heads[concept_name(" ".join(spelling))] = concept_name(words[last].lemma)
+    return Mentions(heads, f" {' '.join(text)} ")
+
+
+def _holders(mentions: Mentions, graph: QuestionGraph | None) -> dict[str, list[tuple[int | None, Target]]]:
+    """The nodes that stand for each concept. A phrase belongs to the node of its last word."""
+    nodes: dict[str, list[tuple[int | None, Target]]] = defaultdict(list)
+    arguments = graph.ends_of(ARGUMENT_ROLES) if graph else set()
+    for place, node in enumerate(graph.nodes if graph else ()):
+        if node.concept:
+            nodes[node.concept].append((place, "argument" if place in arguments else node.source))
+    holders = dict(nodes)
+    for phrase, head in mentions.heads.items():
+        own = (holder for name in dict.fromkeys((phrase, head)) for holder in nodes.get(name, ()))
+        holders[phrase] = [holder for holder in own if holder[1] != "conceptnet"] or [(None, "question")]
+    return holders
+
+
+def find_links(option: str, mentions: Mentions, graph: QuestionGraph | None, store: Store) -> list[Link]:
+    """It looks at no other option."""
+    holders, name = _holders(mentions, graph), concept_name(option.rstrip(".!?"))
+    first, _, rest = name.partition(" ")
+    whole = {name, rest} if first in _LEADING and rest else {name}
+    concepts = dict.fromkeys(sorted(content_words(option)), False) | dict.fromkeys(sorted(whole), True)
+    is_quoted = f" {' '.join(plain_words(option))} " in mentions.text
+
+    links = [
+        Link(node, target, None, False, is_whole or (is_quoted and target != "conceptnet"))
+        for concept, is_whole in concepts.items()
+        for node, target in holders.get(concept, ())
+    ]
+    for start, relation, end, _ in store.between(concepts, holders):
+        for own, other in ((start, end), (end, start)):
+            if own in concepts:
+                links += [Link(*holder, relation, own == start, concepts[own]) for holder in holders.get(other, ())]
+    return links

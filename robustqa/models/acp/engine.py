@@ -1,0 +1,114 @@
+"""Scores options with an encoder and the reasoner, and moves both to and from a folder."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+from torch import Tensor
+
+from robustqa.batching import batches_by_length
+from robustqa.display import counted
+from robustqa.hashing import digest
+from robustqa.models.acp import GraphReasoner
+from robustqa.models.acp.batches import graph_batch, link_table
+from robustqa.models.acp.knowledge import Knowledge
+from robustqa.models.acp.layout import LAYOUT, Layout
+from robustqa.models.acp.paths import Relations
+from robustqa.models.acp.reasoner import Reasoner
+from robustqa.models.base import Query, Runtime
+from robustqa.models.checkpoint import Checkpoint, loading
+from robustqa.models.engine import running
+from robustqa.models.mcq import ChoiceEngine, ChoicePlan
+from robustqa.models.tokens import Encoded
+from robustqa.models.words import Words
+from robustqa.storage import read_json
+
+WEIGHTS, PREFIX = "model.safetensors", "reasoner."  # one file with the encoder, so that it is replaced atomically
+NODES_PER_BATCH = 4096
+
+
+class GraphEngine(ChoiceEngine):
+    auto_class = "AutoModel"
+    head = "encoder"
+
+    def __init__(self, settings: GraphReasoner, knowledge: Knowledge, checkpoint: Checkpoint, runtime: Runtime) -> None:
+        super().__init__(settings, checkpoint, runtime)
+        self.knowledge, self._variant = knowledge, settings.variant
+
+    def inspect(self, model: Any) -> None:
+        """The head is ours, and is checked as it is loaded."""
+
+    def new_reasoner(self, layout: Layout, vectors: Tensor | None) -> Reasoner:
+        self._layout, self._words, self._relations = layout, Words(layout.words), Relations(layout.relations)
+        return Reasoner(self._variant, layout, vectors, self.config.hidden_size).to(self.runtime.device).eval()
+
+    @cached_property
+    def reasoner(self) -> Reasoner:
+        folder = Path(self.checkpoint.source)
+        with loading(self.name), safe_open(folder / WEIGHTS, "pt") as file, torch.random.fork_rng(devices=[]):
+            names = [name for name in file.keys() if name.startswith(PREFIX)]  # noqa: SIM118 (not a mapping)
+            weights = {name.removeprefix(PREFIX): file.get_tensor(name) for name in names}
+            layout = read_json(folder / LAYOUT, Layout, known_by="sizes", noun="an acp model's layout")
+            reasoner = self.new_reasoner(layout, weights.get("graph.concepts.vectors"))
+            reasoner.load_state_dict(weights)
+        return reasoner
+
+    def save(self, folder: Path) -> None:
+        # Copies, since on a GPU a GRU's weights are views of one block.
+        own = {PREFIX + name: value.cpu().clone() for name, value in self.reasoner.state_dict().items()}
+        self.write(folder, own)
+        (folder / LAYOUT).write_text(self._layout.model_dump_json(), encoding="utf-8")
+
+    def read(self, batch: Sequence[Encoded]) -> Tensor:
+        """The vector that the encoder's own multiple-choice head would read."""
+        with running():
+            output = self.model(**self.encoder_inputs(batch))
+        pooled = getattr(output, "pooler_output", None)
+        vectors: Tensor = output.last_hidden_state[:, 0] if pooled is None else pooled
+        return vectors.float()
+
+    def values(self, plans: Sequence[ChoicePlan]) -> Tensor:
+        places = defaultdict(list)
+        for place, plan in enumerate(plans):
+            places[plan.question].append(place)
+        self.knowledge.gather(dict.fromkeys(places))
+        text, order, scores = super().values(plans), [], []
+        for questions in batches_by_length(places, self._count_nodes, NODES_PER_BATCH):
+            rows = [place for question in questions for place in places[question]]
+            scores.append(self._reason(text[rows], [plans[place] for place in rows]))
+            order += rows
+        return torch.cat(scores)[torch.tensor(order).argsort()]
+
+    def _count_nodes(self, question: str) -> int:
+        graph = self.knowledge.facts[question].graph
+        return len(graph.nodes) if graph else 1
+
+    def _reason(self, text: Tensor, plans: Sequence[ChoicePlan]) -> Tensor:
+        reasoner, device = self.reasoner, self.runtime.device
+        numbers: dict[str, int] = {}
+        owners = torch.tensor([numbers.setdefault(plan.question, len(numbers)) for plan in plans], device=device)
+        graphs = [graph for question in numbers if (graph := self.knowledge.facts[question].graph)]
+        batch = graph_batch(graphs, self._words, self._relations, device) if graphs else None
+        links = [self.knowledge.links(plan.question, plan.option) for plan in plans]
+        with running():
+            scores: Tensor = reasoner(text, batch, owners, link_table(links, self._relations, device))
+        return scores.float()
+
+    def seen(self, plan: ChoicePlan) -> str:
+        """The parser and the links see the text as it is, even where the tokenizer folds its case."""
+        return digest(plan.input, plan.question, plan.option)
+
+    def show_input(self, query: Query) -> list[str]:
+        self.knowledge.gather({query.question: None})
+        lines = super().show_input(query)
+        if graph := self.knowledge.facts[query.question].graph:
+            lines.append(f"a graph of {counted(len(graph.nodes), 'node')}: {', '.join(n.label for n in graph.nodes)}")
+        for option in query.options if self._variant != "paper" else ():
+            kinds = Counter(link.relation or "same concept" for link in self.knowledge.links(query.question, option))
+            found = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
+            lines.append(f"links of {option!r}: {found or 'none'}")
+        return lines

@@ -1,0 +1,125 @@
+"""The graph path learning module of Oh et al. (section 4.3.3, equations 2 to 5), after Cai and Lam (2020)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence
+
+from robustqa.models.acp.batches import GraphBatch
+from robustqa.models.acp.layout import Sizes
+from robustqa.models.acp.paths import LONGEST_PATH, PADDING
+
+POSITIONS = 256  # later nodes share the last
+
+
+class ConceptEncoder(nn.Module):
+    """A node starts as its words' mean GloVe vector and its spelling, plus its position and its depth."""
+
+    vectors: Tensor
+
+    def __init__(self, sizes: Sizes, vectors: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("vectors", vectors)
+        self.characters = nn.Embedding(257, sizes.character_width, padding_idx=PADDING)
+        self.spelling = nn.Conv1d(sizes.character_width, sizes.character_filters, 3, padding=1)
+        self.project = nn.Linear(vectors.shape[1] + sizes.character_filters, sizes.width)
+        self.positions = nn.Embedding(POSITIONS, sizes.width)
+        self.depths = nn.Embedding(LONGEST_PATH + 3, sizes.width)
+        self.finish = nn.Sequential(nn.LayerNorm(sizes.width), nn.Dropout(sizes.dropout))
+        for table in (self.positions, self.depths):
+            nn.init.normal_(table.weight, std=0.1)
+
+    def forward(self, batch: GraphBatch) -> Tensor:
+        meaning = self.vectors[batch.words].sum(1) / (batch.words != PADDING).sum(1, keepdim=True)
+        is_written = (batch.characters != PADDING)[..., None]
+        windows = self.spelling((self.characters(batch.characters) * is_written).mT).mT
+        concepts = self.project(torch.cat([meaning, (windows.relu() * is_written).amax(1)], 1))
+        positions = torch.arange(batch.labels.shape[1], device=concepts.device).clamp(max=POSITIONS - 1)
+        nodes = nn.functional.embedding(batch.labels, concepts)
+        states: Tensor = self.finish(nodes + self.positions(positions) + self.depths(batch.depths))
+        return states
+
+
+class PathEncoder(nn.Module):
+    """Equations 2 and 3: the last states of a GRU over a path in each direction."""
+
+    def __init__(self, sizes: Sizes, relations: int) -> None:
+        super().__init__()
+        self.relations = nn.Embedding(relations, sizes.relation_width, padding_idx=PADDING)
+        dropout = sizes.dropout if sizes.gru_layers > 1 else 0
+        self.gru = nn.GRU(sizes.relation_width, sizes.gru_width, sizes.gru_layers, dropout=dropout, bidirectional=True)
+
+    def forward(self, paths: Tensor) -> Tensor:
+        lengths = (paths != PADDING).sum(1).cpu()
+        packed = pack_padded_sequence(paths.T, lengths, enforce_sorted=False)
+        _, last = self.gru(packed._replace(data=self.relations(packed.data)))
+        return torch.cat([last[-2], last[-1]], 1)
+
+
+class RelationAttention(nn.Module):
+    def __init__(self, width: int, heads: int, path_width: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.w_r = nn.Linear(path_width, 2 * width, bias=False)
+        self.w_q, self.w_k = nn.Linear(width, width, bias=False), nn.Linear(width, width, bias=False)
+        self.value, self.out = nn.Linear(width, width), nn.Linear(width, width)
+        self.dropout = nn.Dropout(dropout)
+
+    def _by_head(self, states: Tensor) -> Tensor:
+        return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+
+    def scores(self, concepts: Tensor, paths: Tensor, own_paths: Tensor, pairs: Tensor) -> Tensor:
+        """s_ij of equation 5, as [graph, head, i, j].
+
+        Its four terms are taken between nodes and distinct paths, and then looked up for each pair,
+        so that no vector is ever made for a pair.
+        """
+        forward, backward = self.w_r(paths).chunk(2, -1)  # equation 4
+        q_r = self._by_head(nn.functional.embedding(own_paths, self.w_q(forward)))
+        k_r = self._by_head(nn.functional.embedding(own_paths, self.w_k(backward)))
+        q_c, k_c = self._by_head(self.w_q(concepts)), self._by_head(self.w_k(concepts))
+        pairs = pairs[:, None].expand(-1, self.heads, -1, -1)
+        content = q_c @ k_c.mT
+        source_bias = (q_c @ k_r.mT).gather(3, pairs)
+        target_bias = (k_c @ q_r.mT).gather(3, pairs.mT).mT
+        universal_bias = (q_r * k_r).sum(3).gather(2, pairs.flatten(2)).view_as(content)
+        s_ij: Tensor = content + source_bias + target_bias + universal_bias
+        return s_ij
+
+    def forward(self, concepts: Tensor, paths: Tensor, batch: GraphBatch) -> Tensor:
+        scores = self.scores(concepts, paths, batch.own_paths, batch.pairs) / math.sqrt(concepts.shape[2] / self.heads)
+        weights = self.dropout(scores.masked_fill(~batch.present[:, None, None], -math.inf).softmax(3))
+        update: Tensor = self.out((weights @ self._by_head(self.value(concepts))).transpose(1, 2).flatten(2))
+        return update
+
+
+class GraphLayer(nn.Module):
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.attention = RelationAttention(sizes.width, sizes.heads, 2 * sizes.gru_width, sizes.dropout)
+        self.feed_forward = nn.Sequential(
+            nn.Linear(sizes.width, sizes.feed_forward), nn.ReLU(), nn.Linear(sizes.feed_forward, sizes.width)
+        )
+        self.norms = nn.ModuleList([nn.LayerNorm(sizes.width), nn.LayerNorm(sizes.width)])
+        self.dropout = nn.Dropout(sizes.dropout)
+
+    def forward(self, concepts: Tensor, paths: Tensor, batch: GraphBatch) -> Tensor:
+        concepts = self.norms[0](concepts + self.dropout(self.attention(concepts, paths, batch)))
+        states: Tensor = self.norms[1](concepts + self.dropout(self.feed_forward(concepts)))
+        return states
+
+
+class GraphTransformer(nn.Module):
+    def __init__(self, sizes: Sizes, vectors: Tensor, relations: int) -> None:
+        super().__init__()
+        self.concepts, self.paths = ConceptEncoder(sizes, vectors), PathEncoder(sizes, relations)
+        self.layers = nn.ModuleList(GraphLayer(sizes) for _ in range(sizes.layers))
+
+    def forward(self, batch: GraphBatch) -> Tensor:
+        """Each node's state. The first, the global node's, is the graph vector."""
+        states: Tensor = self.concepts(batch)
+        paths = self.paths(batch.paths)
+        for layer in self.layers:
+            states = layer(states, paths, batch)
+        return states

@@ -1,0 +1,34 @@
+"""A transformer's scorer whose scores also depend on a parser and a ConceptNet store."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from robustqa.hashing import digest
+from robustqa.models.acp import GraphReasoner
+from robustqa.models.acp.knowledge import Knowledge
+from robustqa.models.base import Runtime
+from robustqa.models.checkpoint import Checkpoint
+from robustqa.models.transformer import TransformerScorer
+
+if TYPE_CHECKING:
+    from robustqa.models.engine import Engine
+
+
+class GraphScorer(TransformerScorer):
+    def __init__(
+        self, model: GraphReasoner, checkpoint: Checkpoint, selector: Checkpoint | None, runtime: Runtime
+    ) -> None:
+        super().__init__(model, checkpoint, selector, runtime)
+        self.knowledge = Knowledge(model, selector)
+        self.fingerprint = digest(self.fingerprint, self.knowledge.identity)
+        self._engine_parts = model, self.knowledge, checkpoint, runtime
+
+    @cached_property
+    def engine(self) -> "Engine[Any]":
+        from robustqa.models.acp.engine import GraphEngine
+
+        return GraphEngine(*self._engine_parts)
+
+    def prepare(self, questions: Mapping[str, str | None]) -> None:
+        self.knowledge.gather(questions)
