@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from robustqa import Item, RobustQAError, benchmark, load_items, report, save_items
+from robustqa import Item, RobustQAError, benchmark, load_items, load_run, report, save_items
 
 SAMPLE = load_items("sample")
 HOSTILE = "[bold red]x[/] \x1b[2J | <script>a</script> [link](http://a.b) *c* ``` :smile:"
@@ -92,3 +92,10 @@ def test_a_newer_or_damaged_run_is_a_clear_error():
     Path("run/items.jsonl").write_text('{"dataset": "other"}')
     with pytest.raises(RobustQAError, match="do not match"):
         report("run")
+
+
+@pytest.mark.parametrize(
+    "results", sorted(Path(__file__).parents[1].glob("reports/*/results.json")), ids=lambda path: path.parent.name
+)
+def test_published_reports_are_current(results):
+    assert report(load_run(results), "markdown") == results.with_name("report.md").read_text(encoding="utf-8")

@@ -33,7 +33,7 @@ from robustqa.training.trainer import Trainer
 logger = logging.getLogger(__name__)
 
 
-def _make_learner(model: Model, device: str) -> Learner[Any]:
+def make_learner(model: Model, device: str) -> Learner[Any]:
     if isinstance(model, GraphReasoner):
         return GraphLearner(model, device)
     if isinstance(model, MaskedLM | MultipleChoice):
@@ -111,7 +111,7 @@ def _carry_out(job: TrainingJob, accelerator: Accelerator) -> TrainingRecord:
     dev = _data_record(job.dev, splits.dev)
     if (finished := read_record(job.out)) and _answers(finished, job, data, dev):
         return _already_trained(job, finished)
-    learner = _make_learner(job.model, str(place) if place.type == "cuda" else place.type)
+    learner = make_learner(job.model, str(place) if place.type == "cuda" else place.type)
     settings = job.settings.with_defaults({"batch_size": BATCH_SIZE} | learner.defaults)
     record = TrainingRecord(
         kind=job.model.keyword,
