@@ -55,6 +55,7 @@ ODD_TEXTS = [
     "(a / b :c) # ::id 7 ::snt x",
     "a\x00b \x1b[31m red \u202e text\u2028more",
     "Ünïcödé 北京 مرحبا ٣",
+    "half an emoji \ud83d",
     "the the the of of",
     "1e999 9999999999999999999999999 1,2,3 -5 3.14",
     f"({BLANK})'s {BLANK}-like",

@@ -43,17 +43,21 @@ def _build(above: Token, tokens: list[Token], referents: Referents) -> None:
             give_concept(token)
             referents.mention(token)
     for token in ordered:
+        _fold_how_many(token)
         token.meaning = _count(token) or _phrase(token, referents, is_question)
     for token in ordered:
         _add_distant_arguments(token)
         _share_subject(token)
 
 
-def _count(token: Token) -> Node | str | None:
-    """The meaning of "three", "about three" and "how many"."""
+def _fold_how_many(token: Token) -> None:
     if token.lemma in ("many", "much") and (how := token.child("advmod")) and how.asks:
         token.children.remove(how)
         token.node, token.event, token.asks = how.node, None, True
+
+
+def _count(token: Token) -> Node | str | None:
+    """The meaning of "three" and "about three". A number with more to it stands for that many things."""
     value = number(token)
     if value is None or token.node.concept == "date-entity" or (token.lower == "one" and token.relation != "nummod"):
         return None

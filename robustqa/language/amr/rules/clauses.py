@@ -9,10 +9,11 @@ from robustqa.language.amr.rules.questions import asks_yes_or_no
 from robustqa.language.amr.rules.relations import link
 from robustqa.language.amr.rules.syntax import Token
 
-_POSSIBLE, _OBLIGED, _ADVISED = ("possible-01", "ARG1"), ("obligate-01", "ARG2"), ("recommend-01", "ARG1")
+# A frame, and the role that the clause has in it.
+_POSSIBLE, _LIKELY = ("possible-01", "ARG1"), ("likely-01", "ARG1")
+_OBLIGED, _ADVISED = ("obligate-01", "ARG2"), ("recommend-01", "ARG1")
 _MODALS = dict.fromkeys(("can", "ca", "could", "may", "might", "able", "unable"), _POSSIBLE)
-_MODALS |= {"likely": ("likely-01", "ARG1")}
-_MODALS |= {"must": _OBLIGED, "have-to": _OBLIGED, "should": _ADVISED, "ought": _ADVISED}
+_MODALS |= {"must": _OBLIGED, "have-to": _OBLIGED, "should": _ADVISED, "ought": _ADVISED, "likely": _LIKELY}
 _MODAL_ADVERBS = {"perhaps": "possible-01", "maybe": "possible-01", "possibly": "possible-01", "likely": "likely-01"}
 _OPENERS = {"but": ("contrast-01", "ARG2"), "yet": ("contrast-01", "ARG2"), "however": ("contrast-01", "ARG2")}
 _OPENERS |= {"and": ("and", "op2"), "or": ("or", "op2"), "so": ("cause-01", "ARG1"), "therefore": ("cause-01", "ARG1")}
@@ -66,9 +67,11 @@ def qualify(token: Token, top: Node) -> Node:
     """Adds modals and negation."""
     negated = top
     for word in token.markers:
+        # Only the "have" of "have to" was a word of the tree before it became a marker.
         modal = _MODALS.get("have-to" if word.lemma == "have" and word.replaced_by else word.lower)
         if modal and word.relation == "aux":
             top = Node(modal[0]).add(modal[1], top)
+            # "cannot go" denies the modal, and "must not go" the going.
             negated = negated if word.lower in ("must", "should", "may", "might") else top
             if word.lower == "unable":
                 top.add("polarity", "-")

@@ -1,5 +1,6 @@
 """The concept, or the small graph, that each word stands for."""
 
+from robustqa.item import BLANK
 from robustqa.language.amr.nodes import UNKNOWN, Node
 from robustqa.language.amr.rules import lexicon, morphology, numbers
 from robustqa.language.amr.rules.lexicon import Roleset, roleset_of, words
@@ -26,6 +27,8 @@ def give_concept(token: Token) -> None:
         token.node = token.antecedent.node
     elif is_question_word(token):
         token.node = Node(UNKNOWN if token.asks else _UNNAMED.get(token.lower, "thing"))
+        if token.text == BLANK and (token.upos == "VERB" or token.child("obj")):
+            token.event, token.roleset = token.node, None
     elif token.name and token.upos == "PROPN":
         token.node = named_entity(token)
     elif special := numbers.date(token) or numbers.ordinal(token) or numbers.measure(token):

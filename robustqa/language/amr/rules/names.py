@@ -3,6 +3,7 @@
 from robustqa.item import BLANK
 from robustqa.language.amr.nodes import Node, quoted
 from robustqa.language.amr.rules.lexicon import kinds, nationalities, words
+from robustqa.language.amr.rules.morphology import repaired_lemma
 from robustqa.language.amr.rules.syntax import Token
 
 _LINKS = ("of", "the", "de", "del", "da", "van", "von", "&", "-")
@@ -55,10 +56,13 @@ def _is_related(word: Token, name: list[Token]) -> bool:
 
 def _merge(parts: list[Token]) -> None:
     head = min(parts, key=lambda part: (part.depth, -part.place))
-    is_common = head.text.islower() and head.place > 0 and not _listed_kind(head.lower)
+    # A capital says nothing at the start of a sentence, where a plural is seldom a name.
+    is_common = (head.text.islower() if head.place else head.xpos == "NNPS") and not _listed_kind(head.lower)
     is_role = head.lower in words("org_role") | words("title") | words("kin_role")
     if len(parts) == 1 and (is_role or (is_common and head.lower not in nationalities())):
         head.upos = "NOUN"
+        if head.xpos == "NNPS":
+            head.xpos, head.lemma = "NNS", repaired_lemma(head.lower, head.lemma, "NNS")
         return
     head.name = tuple(" ".join(part.text for part in parts).replace(" - ", "-").split(" "))
     head.upos, head.roleset, head.arguments = "PROPN", None, []

@@ -60,12 +60,18 @@ def _set_aside_function_word(token: Token) -> None:
     elif token.relation == "mark" and token.xpos == "WRB":
         token.relation = "advmod"
         return
-    elif token.upos in ("ADP", "PART") and token.relation != "compound:prt" and not token.children:
+    elif _is_stranded(token):
         token.relation = token.relation if token.relation in _FUNCTION_RELATIONS else "stranded"
     elif token.relation not in _FUNCTION_RELATIONS and not _is_part_of_verb(token, head):
         return
     head.markers = sorted([*head.markers, token, *token.markers], key=lambda word: word.place)
     token.remove()
+
+
+def _is_stranded(token: Token) -> bool:
+    """A preposition with no object, such as ends an unfinished sentence."""
+    is_preposition = token.upos in ("ADP", "PART") or token.xpos == "IN"
+    return is_preposition and not token.children and token.lower not in words("direction_adverb")
 
 
 def _choose_phrasal_verb(token: Token) -> None:
@@ -80,17 +86,22 @@ def _is_part_of_verb(token: Token, head: Token) -> bool:
     return token.lower in (head.roleset or "").split(".")[0].split("_")[1:] and not token.children
 
 
+def _acts_as_auxiliary(token: Token) -> bool:
+    """Of a word before "to" and a verb."""
+    if token.lower in ("going", "used"):
+        return not token.marker("aux:pass")
+    return token.lemma in ("be", "have", "able", "unable", "ought", "likely") and not token.child("obj")
+
+
 def _drop_empty_verb(token: Token) -> None:
     """Light verbs, "there is", and the verbs that act as modals give way to what they introduce."""
     complement = token.child("xcomp")
-    if complement and complement.preposition == "to":
-        is_modal = token.lemma in ("have", "able", "unable", "ought", "likely") and not token.child("obj")
-        if is_modal or (token.lower in ("going", "used") and not token.marker("aux:pass")):
-            complement.markers = [word for word in complement.markers if word.relation != "mark"]
-            token.markers = [word for word in token.markers if word.relation != "cop"]
-            complement.promote()
-            token.relation = "aux"
-            complement.markers.append(token)
+    if complement and complement.preposition == "to" and _acts_as_auxiliary(token):
+        complement.markers = [word for word in complement.markers if word.relation != "mark"]
+        token.markers = [word for word in token.markers if word.relation != "cop"]
+        complement.promote()
+        token.relation = "aux"
+        complement.markers.append(token)
     elif (token.roleset or "").endswith(".LV") and (noun := token.child("obj")) and noun.roleset:
         noun.promote()
     elif token.lemma == "be" and token.marker("expl") and (subject := token.subject):
