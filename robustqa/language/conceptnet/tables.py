@@ -15,6 +15,8 @@ from robustqa.language.conceptnet.store import Triple, concept_name
 from robustqa.storage import stream_lines
 
 ROWS_INSPECTED = 1000
+TITLE_ROWS = 10  # a header may stand this far down
+DELIMITERS = "\t;,"
 _HEADINGS = {
     "start": ("start", "head", "subject", "source", "arg1", "node1"),
     "relation": ("relation", "rel", "predicate"),
@@ -59,6 +61,19 @@ def _guessed_columns(rows: Sequence[Sequence[str]], path: Path) -> Columns:
     return Columns(1, 0, 2, 3) if first > second else Columns(0, 1, 2, 3)
 
 
+def _layout(opening: Sequence[tuple[int, str]], path: Path) -> tuple[str, Columns, int]:
+    """The delimiter, the columns, and how many lines come before the data."""
+    for place, (_, line) in enumerate(opening[:TITLE_ROWS]):
+        for mark in DELIMITERS:
+            if columns := _named_columns(_cells(line, mark)):
+                return mark, columns, place + 1
+    number, line = opening[0]
+    delimiter = next((mark for mark in DELIMITERS if len(_cells(line, mark)) >= 3), None)
+    if delimiter is None:
+        raise DataError(f"{path}, line {number}: {_ADVICE}, divided by tabs, commas or semicolons")
+    return delimiter, _guessed_columns([_cells(line, delimiter) for _, line in opening], path), 0
+
+
 def _english(term: str) -> str | None:
     """/c/en/read/v/wn/communication is "read". A term that is no address is taken to be English."""
     term = term.strip()
@@ -96,15 +111,8 @@ def read_triples(path: Path, advance: Callable[[int], None] | None = None) -> It
     opening = list(islice(lines, ROWS_INSPECTED))
     if not opening:
         raise DataError(f"{path} is empty")
-    number, line = opening[0]
-    delimiter = next((mark for mark in "\t;," if len(_cells(line, mark)) >= 3), None)
-    if delimiter is None:
-        raise DataError(f"{path}, line {number}: {_ADVICE}, divided by tabs, commas or semicolons")
-    if columns := _named_columns(_cells(line, delimiter)):
-        del opening[0]
-    else:
-        columns = _guessed_columns([_cells(line, delimiter) for _, line in opening], path)
-    for number, line in chain(opening, lines):
+    delimiter, columns, skipped = _layout(opening, path)
+    for number, line in chain(opening[skipped:], lines):
         try:
             yield _triple(_cells(line, delimiter), columns)
         except ValueError as error:
