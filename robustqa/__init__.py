@@ -15,16 +15,19 @@ __all__ = [
     "UnfinishedRunError",
     "attack",
     "benchmark",
+    "import_conceptnet",
     "label_roles",
     "load_items",
     "load_run",
+    "parse_amr",
+    "question_graphs",
     "report",
     "save_items",
     "train",
 ]
 
 if TYPE_CHECKING:
-    from robustqa.api import attack, benchmark, load_items, train
+    from robustqa.api import attack, benchmark, import_conceptnet, load_items, parse_amr, question_graphs, train
     from robustqa.data.files import save_items
     from robustqa.errors import RobustQAError
     from robustqa.evaluation.run import Run, load_run
@@ -40,9 +43,12 @@ _HOMES = {
     "UnfinishedRunError": "evaluation.runner",
     "attack": "api",
     "benchmark": "api",
+    "import_conceptnet": "api",
     "label_roles": "language.srl",
     "load_items": "api",
     "load_run": "evaluation.run",
+    "parse_amr": "api",
+    "question_graphs": "api",
     "report": "reporting",
     "save_items": "data.files",
     "train": "api",

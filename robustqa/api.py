@@ -1,9 +1,9 @@
 """The functions that the package exports, and that the command line calls."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robustqa.attacks import build_recipes
 from robustqa.attacks.recipe import Recipe
@@ -12,6 +12,11 @@ from robustqa.evaluation.job import DEFAULT_DATA, DataLike, ModelLike, SpecLike,
 from robustqa.evaluation.run import Run
 from robustqa.item import Item
 from robustqa.models.base import Runtime
+
+if TYPE_CHECKING:
+    import penman
+
+    from robustqa.language.graphs.graph import QuestionGraph
 
 
 def load_items(data: SpecLike = DEFAULT_DATA) -> list[Item]:
@@ -82,3 +87,32 @@ def train(
     job = build_training_job(model, data, dev, evaluation, Path(out).expanduser(), Settings().updated(settings))
     carry_out(job, device)
     return job.out
+
+
+def parse_amr(texts: Sequence[str], amr: SpecLike = "builtin", *, tokenized: bool = False) -> list["penman.Graph"]:
+    """The AMR of each English text. `amr` is "builtin", "amrlib:FOLDER" or a PENMAN file."""
+    from robustqa.language.amr import amr_source
+
+    return amr_source(os.fspath(amr)).parse(texts, tokenized=tokenized)
+
+
+def import_conceptnet(files: SpecLike | Iterable[SpecLike] = (), out: SpecLike | None = None) -> Path:
+    """Indexes tables of triples, or with none ConceptNet's dump, and gives the store: `out`, or the cache's."""
+    from robustqa.language.conceptnet.importing import import_tables
+    from robustqa.language.conceptnet.store import default_store
+
+    store = Path(out).expanduser() if out else default_store()
+    names = [files] if isinstance(files, str | os.PathLike) else files
+    import_tables([Path(name).expanduser() for name in names], store)
+    return store
+
+
+def question_graphs(questions: Sequence[str], **keys: Any) -> list["QuestionGraph"]:
+    """The graph that an acp model reads for each question. The `keys` are those of its spec."""
+    from robustqa.language.graphs.builder import graph_builder
+
+    if isinstance(questions, str):
+        raise TypeError("question_graphs takes a list of questions; put a single one in a list")
+    paths = {key: os.fspath(value) for key, value in keys.items() if isinstance(value, os.PathLike)}
+    graphs = graph_builder(**keys | paths).build(dict.fromkeys(questions))
+    return [graphs[question] for question in questions]

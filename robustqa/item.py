@@ -78,10 +78,14 @@ class Item:
         return row if self.attack is None else row | {"attack": dict(self.attack)}
 
 
+def clean_id(item: Item) -> str | None:
+    """None if an attack changed the item: it keeps its id, which then no longer vouches for its text."""
+    return None if item.attack and item.attack.get("changed") else item.id
+
+
 def questions_with_ids(items: Iterable[Item]) -> dict[str, str | None]:
-    """Each distinct question, with the id of an item that has it. An attack keeps the id, so that one is no proof."""
+    """Each distinct question, with the clean id of an item that has it."""
     questions: dict[str, str | None] = {}
     for item in items:
-        is_changed = item.attack and item.attack.get("changed")
-        questions[item.question] = questions.get(item.question) or (None if is_changed else item.id)
+        questions[item.question] = questions.get(item.question) or clean_id(item)
     return questions

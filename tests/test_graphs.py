@@ -4,8 +4,7 @@ from pathlib import Path
 import pydot
 import pytest
 
-from robustqa import label_roles
-from robustqa.language.conceptnet.importing import import_tables
+from robustqa import import_conceptnet, label_roles, parse_amr, question_graphs
 from robustqa.language.conceptnet.store import default_store
 from robustqa.language.graphs.builder import graph_builder
 from robustqa.language.graphs.links import Link, find_links, find_mentions
@@ -40,13 +39,11 @@ OWN = {"give-01", "-", "otter", "fish", "seal", "bank", "cause-01", "amr-unknown
 def _sources():
     Path("q.amr").write_text(AMR)
     Path("triples.csv").write_text(TRIPLES)
-    import_tables([Path("triples.csv")], default_store())
+    import_conceptnet("triples.csv")
 
 
 def build(**keys):
-    return graph_builder(**keys if keys.get("graph") == "cn-full" else keys | {"amr": "q.amr"}).build({QUESTION: None})[
-        QUESTION
-    ]
+    return question_graphs([QUESTION], **keys if keys.get("graph") == "cn-full" else keys | {"amr": Path("q.amr")})[0]
 
 
 def added(graph):
@@ -80,6 +77,13 @@ def test_edges_keep_their_direction_and_a_concept_is_one_node():
     assert found >= {("cause-01", ":ARG1", "give-01"), ("trout", "IsA", "fish"), ("otter", "Desires", "fish")}
     assert {start for start, _, end in found if end == "mammal"} == {"otter", "seal"}
     assert len(found) == len(build().edges) == 14
+
+
+def test_the_built_in_parser_is_the_default_even_for_half_an_emoji():
+    question = "What does an otter eat? \ud83d"
+    assert ("eat-01", ":ARG0", "otter") in triples(question_graphs([question])[0])
+    assert "eat-01" in [concept for *_, concept in parse_amr([question])[0].instances()]
+    assert "otter" in [node.label for node in question_graphs([question], graph="cn-full")[0].nodes]
 
 
 def test_cn_full_hangs_every_word_from_a_root():
@@ -119,7 +123,7 @@ def test_a_cached_graph_is_the_same_and_another_store_misses_the_cache(monkeypat
         patch.delattr("robustqa.language.graphs.builder.expand")
         assert build() == first
     Path("triples.csv").write_text("IsA,otter,swimmer\n")
-    import_tables([Path("triples.csv")], default_store())
+    import_conceptnet("triples.csv")
     assert added(build()) == ["swimmer"]
 
 

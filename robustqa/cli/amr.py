@@ -39,11 +39,10 @@ def amr(
         graphs = parser.parse(read_texts(text, file), tokenized=tokenized)
     else:
         from robustqa.evaluation.job import load_dataset
+        from robustqa.item import clean_id
 
         items = load_dataset(data).items
-        # An attacked item keeps its id, which must not fetch the clean question's graph from a file.
-        ids = [None if item.attack and item.attack.get("changed") else item.id for item in items]
-        graphs = parser.parse([item.question for item in items], ids, tokenized=tokenized)
+        graphs = parser.parse([item.question for item in items], list(map(clean_id, items)), tokenized=tokenized)
         for graph, item in zip(graphs, items, strict=True):
             graph.metadata = {"id": as_comment(item.id)} | graph.metadata
 

@@ -57,3 +57,8 @@ def plain_words(text: str) -> list[str]:
 @lru_cache(maxsize=64)
 def content_words(text: str) -> frozenset[str]:
     return frozenset(word for word in plain_words(text) if not _FUNCTION_WORDS.fullmatch(word))
+
+
+def without_surrogates(text: str) -> str:
+    """Half an emoji, which no tokenizer reads, becomes one replacement character, so offsets stay as they are."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)

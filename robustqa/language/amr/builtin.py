@@ -11,7 +11,7 @@ from robustqa.language.amr.source import AmrSource
 from robustqa.language.srl import label_roles, labeller_version
 from robustqa.language.srl.frames import Sentence
 
-CODE_VERSION = 4  # raise it when the same labels would give other graphs
+CODE_VERSION = 5  # raise it when the same labels would give other graphs
 
 
 class BuiltinParser(AmrSource):

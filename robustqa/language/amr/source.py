@@ -1,12 +1,11 @@
 """What the three sources of graphs have in common."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import penman
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+from robustqa.language.text import without_surrogates
 
 
 class AmrSource(ABC):
@@ -26,7 +25,7 @@ class AmrSource(ABC):
         ids = [None] * len(texts) if ids is None else ids
         if len(ids) != len(texts):
             raise ValueError(f"parse was given {len(texts)} texts and {len(ids)} ids")
-        texts = [_SURROGATE.sub("\ufffd", text) for text in texts]  # half an emoji, which no tokenizer reads
+        texts = list(map(without_surrogates, texts))
         graphs = [penman.interpret(tree) for tree in self._trees(texts, ids, tokenized)]
         for graph, text, name in zip(graphs, texts, ids, strict=True):
             fields = {"id": name, "snt": text}

@@ -40,6 +40,8 @@ _INDEXING = (
 
 
 def _kept_triples(path: Path) -> Iterator[Triple]:
+    if not path.exists():
+        raise DataError(f"there is no file {path}")
     rows = kept = 0
     with tracking(f"Reading {path.name}", path.stat().st_size, in_bytes=True) as advance:
         for triple in read_triples(path, advance):

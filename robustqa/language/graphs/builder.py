@@ -16,6 +16,7 @@ from robustqa.language.amr import AmrSource, amr_source
 from robustqa.language.conceptnet.store import Store, concept_name, default_store
 from robustqa.language.graphs.expansion import expand
 from robustqa.language.graphs.graph import QuestionGraph, from_amr, from_words
+from robustqa.language.graphs.links import lemma_of
 from robustqa.language.graphs.settings import GraphSettings
 from robustqa.language.srl import label_roles, labeller_version
 from robustqa.language.srl.frames import Sentence
@@ -91,7 +92,7 @@ class GraphBuilder:
         """A word that ConceptNet lacks as it is written stands for its lemma."""
         for word in (word for sentence in sentences for word in sentence.words):
             if any(map(str.isalnum, name := concept_name(word.text))):
-                yield name, name if self.store and self.store.neighbours(name, 1) else concept_name(word.lemma)
+                yield name, name if self.store and self.store.neighbours(name, 1) else lemma_of(word)
 
     def _expanded(self, question: str, graph: QuestionGraph) -> QuestionGraph:
         if not self.store:

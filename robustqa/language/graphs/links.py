@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from robustqa.language.amr.rules.morphology import repaired_lemma
 from robustqa.language.conceptnet.store import Store, concept_name
 from robustqa.language.graphs.graph import ARGUMENT_ROLES, QuestionGraph
-from robustqa.language.srl.frames import Sentence
+from robustqa.language.srl.frames import Sentence, Word
 from robustqa.language.text import content_words, plain_words
 
 LONGEST_PHRASE = 3
@@ -28,6 +29,11 @@ class Link(NamedTuple):
     whole: bool  # or one word of the option
 
 
+def lemma_of(word: Word) -> str:
+    """As the AMR has it."""
+    return concept_name(repaired_lemma(word.text.lower(), word.lemma, word.xpos))
+
+
 def find_mentions(sentences: Iterable[Sentence]) -> Mentions:
     heads, text = {}, []
     for words in (sentence.words for sentence in sentences):
@@ -36,8 +42,8 @@ def find_mentions(sentences: Iterable[Sentence]) -> Mentions:
         for first in content:
             for last in (place for place in content if 0 <= place - first < LONGEST_PHRASE):
                 phrase = words[first : last + 1]
-                for spelling in ([word.text for word in phrase], [word.lemma for word in phrase]):
-                    heads[concept_name(" ".join(spelling))] = concept_name(words[last].lemma)
+                for spelling in ([word.text for word in phrase], list(map(lemma_of, phrase))):
+                    heads[concept_name(" ".join(spelling))] = lemma_of(words[last])
     return Mentions(heads, f" {' '.join(text)} ")
 
 

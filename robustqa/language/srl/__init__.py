@@ -10,7 +10,7 @@ from robustqa.batching import batches_by_length
 from robustqa.cache import Cache
 from robustqa.hashing import digest, file_sha256
 from robustqa.language.srl.frames import Sentence
-from robustqa.language.text import Token, as_tokens, split_sentences
+from robustqa.language.text import Token, as_tokens, split_sentences, without_surrogates
 from robustqa.progress import tracking
 from robustqa.storage import cache_folder
 
@@ -50,7 +50,7 @@ def label_roles(texts: Iterable[str], *, tokenized: bool = False) -> list[list[S
     """
     if isinstance(texts, str):
         raise TypeError("label_roles takes a list of texts; put a single text in a list")
-    keyed = [(digest(labeller_version(), tokenized, text), text) for text in texts]
+    keyed = [(digest(labeller_version(), tokenized, text), text) for text in map(without_surrogates, texts)]
     with Cache(cache_folder() / "labels-v1.sqlite") as store:
         labels = {key: list(map(Sentence.from_lists, found)) for key, found in store.get(dict(keyed)).items()}
         # Sorted, so that batches, and with them rounding, do not depend on the order of the rows.

@@ -1,5 +1,6 @@
-"""What the rules know of words: PropBank's rolesets, and the lists in `words.toml`."""
+"""What the rules know of words: the rolesets in `senses.json`, and the lists in `words.toml`."""
 
+import json
 import tomllib
 from dataclasses import dataclass
 from functools import cache
@@ -24,23 +25,14 @@ class Roleset:
 
 @cache
 def _propbank() -> tuple[dict[str, Roleset], dict[str, Roleset]]:
-    """Rolesets by name, and the first roleset of each alias."""
-    by_name: dict[str, Roleset] = {}
-    by_alias: dict[str, Roleset] = {}
-    for line in read_text(FOLDER / "rolesets.tsv.gz").splitlines()[1:]:
-        name, aliases, roles = line.split("\t")
-        numbered = tuple(sorted(role[:4] for role in roles.split("|") if role[3:4].isdigit()))
-        if name[-2:].isdigit():
-            by_name[name] = Roleset(name, numbered, "/v" in aliases)
-            for alias in aliases.split("|"):
-                # "sure" is an alias of ensure.01 first, and has a roleset of its own.
-                if alias not in by_alias or (_is_own(alias, name) and not _is_own(alias, by_alias[alias].name)):
-                    by_alias[alias] = by_name[name]
-    return by_name, by_alias
-
-
-def _is_own(alias: str, roleset: str) -> bool:
-    return alias.partition("/")[0] == roleset.partition(".")[0]
+    """Rolesets by name, and the commonest of each word."""
+    learnt = json.loads(read_text(FOLDER / "senses.json"))
+    verbs = set(learnt["verbs"])
+    by_name = {
+        name: Roleset(name, tuple(f"ARG{number}" for number in numbers), name in verbs)
+        for name, numbers in learnt["roles"].items()
+    }
+    return by_name, {word: by_name[name] for word, name in learnt["senses"].items()}
 
 
 def roleset_named(name: str) -> Roleset | None:
@@ -48,7 +40,7 @@ def roleset_named(name: str) -> Roleset | None:
 
 
 def roleset_of(lemma: str, kind: str) -> Roleset | None:
-    """The first sense of a verb ("v"), noun ("n") or adjective ("j")."""
+    """The commonest sense of a verb ("v"), noun ("n") or adjective ("j")."""
     return _propbank()[1].get(f"{lemma}/{kind}")
 
 

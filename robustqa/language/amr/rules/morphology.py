@@ -1,5 +1,6 @@
-"""Base forms of words, checked against PropBank's vocabulary."""
+"""Base forms of words, checked against the words that have rolesets."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from robustqa.language.amr.rules.lexicon import Roleset, irregular_forms, roleset_of, words
@@ -28,7 +29,8 @@ def repaired_lemma(word: str, lemma: str, xpos: str) -> str:
     """The labeller guesses a rare word's lemma from its ending, and gives "repli", "starre" and "citie"."""
     if xpos.startswith("VB") and not roleset_of(lemma, "v"):
         guesses = [irregular_forms().get(word, ""), word, word.removesuffix("s"), *_stems(word, "ed", "ing", "es")]
-        return _first_known(guesses, "v") or lemma
+        respelt = re.sub(r"([bgmnprt])\1e?$", r"\1", re.sub(r"(?<=\w\w)i$", "y", lemma))
+        return _first_known(guesses, "v") or (respelt if word.endswith(("ed", "ing", "es")) else lemma)
     if xpos != "NNS":
         return lemma
     if word in irregular_forms():
