@@ -107,12 +107,13 @@ def import_conceptnet(files: SpecLike | Iterable[SpecLike] = (), out: SpecLike |
     return store
 
 
-def question_graphs(questions: Sequence[str], **keys: Any) -> list["QuestionGraph"]:
-    """The graph that an acp model reads for each question. The `keys` are those of its spec."""
+def question_graphs(questions: Iterable[str], **keys: Any) -> list["QuestionGraph"]:
+    """The graph that an acp model reads for each question. The `keys` are the options of `parse graph`."""
     from robustqa.language.graphs.builder import graph_builder
 
     if isinstance(questions, str):
         raise TypeError("question_graphs takes a list of questions; put a single one in a list")
+    questions = list(questions)
     paths = {key: os.fspath(value) for key, value in keys.items() if isinstance(value, os.PathLike)}
     graphs = graph_builder(**keys | paths).build(dict.fromkeys(questions))
     return [graphs[question] for question in questions]

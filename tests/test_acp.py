@@ -124,12 +124,31 @@ def test_training_goes_on_from_a_checkpoint(encoder):
     assert record(second)["resources"] == record(first)["resources"]
 
 
+def test_relations_that_training_never_met_are_named_and_further_training_learns_them(encoder, caplog):
+    first = fitted(encoder, f"{SOURCES},graph=amr", out="first")
+    scores(ITEMS, "first,graph=acp-arg")
+    assert "never saw the relations of 33% of these graphs' edges (AtLocation)" in caplog.text
+    train("first,graph=acp-arg", ITEMS, "second", epochs=1, lr=1e-9)
+    assert json.loads(Path("second/acp.json").read_text())["relations"] == [":ARG0", ":location", "AtLocation"]
+    assert scores(ITEMS, "second,graph=amr") == [pytest.approx(row, abs=1e-5) for row in scores(ITEMS, first)]
+
+
+def test_a_graph_found_by_id_is_not_cached_by_text_and_a_strangers_gets_a_warning(encoder, caplog):
+    out = fitted(encoder)
+    assert scores([replace(ITEMS[0], id="q1")], out) != scores(ITEMS[:1], out)
+    assert "another data set's" not in caplog.text
+    scores([replace(ITEMS[0], question="What melts ice?")], out)
+    assert "are the ids another data set's?" in caplog.text
+
+
 def test_a_checkpoint_says_which_store_or_parser_it_lacks(encoder, caplog):
     expected = scores(ITEMS, fitted(encoder))
     shutil.move(default_store(), "moved")
     with pytest.raises(RobustQAError, match=r"store of 12 edges from triples\.csv .* no store at .*conceptnet import"):
         scores(ITEMS, "out")
     stock(PLACES[::-1])
+    fitted(encoder)
+    assert "the ConceptNet store has changed since out was trained" in caplog.text
     with pytest.raises(RobustQAError, match=r"holds 12 edges .* add conceptnet=STORE"):
         scores(ITEMS, "out")
     shutil.move("questions.amr", "moved.amr")

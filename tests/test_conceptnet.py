@@ -56,7 +56,7 @@ DUMP = "".join(dump_line(r, address(s) + "/n", address(e), w) for s, r, e, w in 
         "".join(f"/r/{r}\t{address(s)}\t{address(e)}/v/wn/act\t{w}\n" for s, r, e, w in reversed(EDGES)),
         table("\t").replace("otter", " Otter"),
         table("\t", "{s}|{r}|{e}|{w}").encode("utf-16"),
-        table(",", "{w}|{e}|{s}|note|{r}", "My facts\n\nWeight|tail|head|remark|Relation\n").encode("utf-8-sig"),
+        table(",", "{w}|{e}|{s}|note|{r}", "My facts\n\nWeight|node2|node1|source|Relation\n").encode("utf-8-sig"),
         (table(";").replace("2.5", "2,5") + ";;;\n").replace("\n", "\r\n").encode("cp1252"),
     ],
     ids=["dump", "gzip", "addresses", "words", "relation second", "header", "spreadsheet"],

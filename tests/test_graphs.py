@@ -141,6 +141,7 @@ def test_links_tell_a_neighbour_from_the_argument_itself():
     assert Link(place("otter"), "argument", None, False, True) in links("the otter")
     assert Link(place("otter"), "argument", None, False, False) in links("otter fur")
     assert links("lost money") == {Link(place("bank"), "question", "HasA", False, False)}
+    assert links("rivers") == links("river")
     assert links("piano") == set()
 
 

@@ -88,6 +88,7 @@ class Work:
         """With no fingerprint, asking again is the only way to notice that a model changed after a crash."""
         units = list(self._scores)
         checked = units[:: math.ceil(len(units) / SPOT_CHECKS)]
+        self.prepare(checked)
         return all(scores == self._scores[unit] for unit, scores in self._score(checked).items())
 
     def _units(self, query: Query) -> list[Query]:

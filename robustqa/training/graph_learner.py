@@ -2,16 +2,17 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from robustqa.errors import TrainingError
+from robustqa.errors import ModelError, TrainingError
 from robustqa.hashing import file_sha256
 from robustqa.language.graphs.builder import describe_caps
 from robustqa.models.acp import GraphReasoner
 from robustqa.models.acp.knowledge import Knowledge
 from robustqa.models.acp.layout import SIZES, Layout
 from robustqa.models.glove import VOCABULARY, default_glove, read_glove
-from robustqa.models.trained import Resource
+from robustqa.models.trained import Resource, TrainingRecord
 from robustqa.models.words import Words
 from robustqa.training.learners import TransformerLearner
 from robustqa.training.settings import Settings
@@ -57,9 +58,11 @@ class GraphLearner(TransformerLearner):
 
     def load(self, settings: Settings) -> None:
         super().load(settings)
-        if not self._model.own_record:
-            relations = {edge.relation for graph in self._graphs for edge in graph.edges}
-            relations.update(self._knowledge.store.contents.relations if self._knowledge.store else ())
+        relations = {edge.relation for graph in self._graphs for edge in graph.edges}
+        relations.update(self._knowledge.store.contents.relations if self._knowledge.store else ())
+        if self._model.own_record:
+            self._engine.add_relations(relations)
+        else:
             words, vectors = self._table
             layout = Layout(sizes=SIZES[self._model.size], relations=sorted(relations), words=words.known)
             self._engine.reasoner = self._engine.new_reasoner(layout, vectors)
@@ -67,3 +70,12 @@ class GraphLearner(TransformerLearner):
 
     def save(self, folder: Path) -> None:
         self._engine.save(folder)
+
+
+def warn_of_changed_resources(model: GraphReasoner, record: TrainingRecord, folder: Path) -> None:
+    """For a finished checkpoint, which stands even if its parser or store is gone."""
+    with suppress(ModelError):
+        for name, now in Knowledge(model, None).resources().items():
+            if (then := record.resources.get(name)) and then.identity != now.identity:
+                message = "the %s has changed since %s was trained with %s; delete that folder to train again"
+                logger.warning(message, name, folder, then.description)

@@ -23,7 +23,7 @@ from robustqa.models.kinds import MaskedLM, MultipleChoice
 from robustqa.models.recurrent import Recurrent
 from robustqa.models.trained import TRAINING_DATA, DataRecord, TrainingRecord, read_record
 from robustqa.training.folder import Folder
-from robustqa.training.graph_learner import GraphLearner
+from robustqa.training.graph_learner import GraphLearner, warn_of_changed_resources
 from robustqa.training.job import TrainingJob
 from robustqa.training.learners import Learner, RecurrentLearner, TransformerLearner
 from robustqa.training.settings import BATCH_SIZE
@@ -110,6 +110,8 @@ def _carry_out(job: TrainingJob, accelerator: Accelerator) -> TrainingRecord:
     data = _data_record(job.data, splits.train, job.model.studied().get(TRAINING_DATA, ()))
     dev = _data_record(job.dev, splits.dev)
     if (finished := read_record(job.out)) and _answers(finished, job, data, dev):
+        if isinstance(job.model, GraphReasoner):
+            warn_of_changed_resources(job.model, finished, job.out)
         return _already_trained(job, finished)
     learner = make_learner(job.model, str(place) if place.type == "cuda" else place.type)
     settings = job.settings.with_defaults({"batch_size": BATCH_SIZE} | learner.defaults)

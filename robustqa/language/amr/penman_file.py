@@ -1,5 +1,6 @@
 """Graphs that another parser wrote to a PENMAN file, found by sentence or by id."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -13,6 +14,9 @@ from robustqa.errors import DataError
 from robustqa.hashing import digest, file_sha256
 from robustqa.language.amr.reader import read_trees
 from robustqa.language.amr.source import AmrSource, as_comment
+from robustqa.language.text import content_words
+
+logger = logging.getLogger(__name__)
 
 CODE_VERSION = 1  # raise it when the same file would give other graphs
 
@@ -27,6 +31,13 @@ def _loose(text: str) -> str:
     for spelling, plain in _SPELLINGS.items():
         text = text.replace(spelling, plain)
     return text
+
+
+def _shares_a_word(tree: penman.Tree, text: str) -> bool:
+    """By first letters, since concepts are lemmas."""
+    labels = (target for _, (_, target) in tree.walk() if isinstance(target, str))
+    stems = {word[:3] for word in content_words(text)}
+    return not stems or any(word[:3] in stems for label in labels for word in content_words(label))
 
 
 class PenmanFile(AmrSource):
@@ -55,6 +66,10 @@ class PenmanFile(AmrSource):
             raise DataError(f"{self.path} has no graph with a '# ::snt SENTENCE' or '# ::id ID' line above it")
         return by_sentence, by_id
 
+    @property
+    def depends_on_ids(self) -> bool:
+        return bool(self._index[1])
+
     def _trees(self, texts: Sequence[str], ids: Sequence[str | None], tokenized: bool) -> list[penman.Tree]:
         found = [self._find(text, name and as_comment(name)) for text, name in zip(texts, ids, strict=True)]
         if missing := list(dict.fromkeys(text for text, tree in zip(texts, found, strict=True) if tree is None)):
@@ -65,7 +80,14 @@ class PenmanFile(AmrSource):
                 "own graph: `robustqa attack NAME DATA -o FILE` writes those questions. Or use the source `builtin`, "
                 "which parses any text"
             )
-        return [tree for tree in found if tree is not None]
+        trees = [tree for tree in found if tree is not None]
+        pairs = zip(texts, trees, strict=True)
+        if odd := [text for text, tree in pairs if "snt" not in tree.metadata and not _shares_a_word(tree, text)]:
+            logger.warning(
+                "in %s, %s found by id, such as that of %r, had no word of the text; are the ids another data set's?",
+                *(self.path, counted(len(odd), "graph"), one_line(odd[0])[:200]),
+            )
+        return trees
 
     def _find(self, text: str, name: str | None) -> penman.Tree | None:
         by_sentence, by_id = self._index

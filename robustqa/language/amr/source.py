@@ -12,6 +12,11 @@ class AmrSource(ABC):
     spec: str  # gives this source again, from any folder
     identity: str  # a digest of all that the graphs depend on
 
+    @property
+    def depends_on_ids(self) -> bool:
+        """Whether one text could get another graph under another id, so that nothing may be cached by its text."""
+        return False
+
     def parse(
         self, texts: Sequence[str], ids: Sequence[str | None] | None = None, *, tokenized: bool = False
     ) -> list[penman.Graph]:

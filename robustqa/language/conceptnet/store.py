@@ -54,7 +54,7 @@ class Store:
         if not path.is_file():
             option = "" if path == default_store() else f" -o {path}"
             raise DataError(
-                f"there is no ConceptNet store at {path}; make one with `robustqa conceptnet import{option}`"
+                f"there is no ConceptNet store at {path}; make one with `robustqa conceptnet import [FILE...]{option}`"
             )
         self.path = path
         try:

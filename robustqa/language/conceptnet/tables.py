@@ -17,10 +17,10 @@ from robustqa.storage import stream_lines
 ROWS_INSPECTED = 1000
 TITLE_ROWS = 10  # a header may stand this far down
 DELIMITERS = "\t;,"
-_HEADINGS = {
-    "start": ("start", "head", "subject", "source", "arg1", "node1"),
+_HEADINGS = {  # the earlier name wins, as "source" may also say where a fact is from
+    "start": ("start", "head", "subject", "arg1", "node1", "source"),
     "relation": ("relation", "rel", "predicate"),
-    "end": ("end", "tail", "object", "target", "arg2", "node2"),
+    "end": ("end", "tail", "object", "arg2", "node2", "target"),
     "weight": ("weight", "score"),
 }
 _RELATION = re.compile(r"/r/.+|[A-Z][a-z]+([A-Z][a-z]*)+|Antonym|Causes|Desires|Entails|Synonym")

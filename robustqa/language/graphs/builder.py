@@ -68,7 +68,8 @@ class GraphBuilder:
     def build(self, questions: Mapping[str, str | None], *, tokenized: bool = False) -> dict[str, QuestionGraph]:
         """Each question comes with its id in a PENMAN file, or None."""
         keys = {digest(self.identity, tokenized, question): question for question in questions}
-        with Cache(cache_folder() / "graphs-v1.sqlite") as cache:
+        by_id = self.parser and self.parser.depends_on_ids
+        with Cache(None if by_id else cache_folder() / "graphs-v1.sqlite") as cache:
             graphs = {key: QuestionGraph.from_lists(found) for key, found in cache.get(keys).items()}
             if missing := {question: questions[question] for key, question in keys.items() if key not in graphs}:
                 bare = self._unexpanded(missing, tokenized)

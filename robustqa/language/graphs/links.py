@@ -1,7 +1,8 @@
 """How an option is linked to a question's concepts: by an edge of ConceptNet, or by being one of them."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from robustqa.language.amr.rules.morphology import repaired_lemma
@@ -61,12 +62,22 @@ def _holders(mentions: Mentions, graph: QuestionGraph | None) -> dict[str, list[
     return holders
 
 
+def _with_singulars(names: Iterable[str]) -> Iterator[str]:
+    """By spelling alone, since running the labeller on every option would be slow."""
+    for name in sorted(names):
+        yield name
+        if plural := re.fullmatch(r"(.* )?(\w\w+[^\Wsui]s)", name):
+            yield (plural[1] or "") + repaired_lemma(plural[2], plural[2][:-1], "NNS")
+
+
 def find_links(option: str, mentions: Mentions, graph: QuestionGraph | None, store: Store) -> list[Link]:
     """It looks at no other option."""
     holders, name = _holders(mentions, graph), concept_name(option.rstrip(".!?"))
     first, _, rest = name.partition(" ")
     whole = {name, rest} if first in _LEADING and rest else {name}
-    concepts = dict.fromkeys(sorted(content_words(option)), False) | dict.fromkeys(sorted(whole), True)
+    concepts = dict.fromkeys(_with_singulars(content_words(option)), False) | dict.fromkeys(
+        _with_singulars(whole), True
+    )
     is_quoted = f" {' '.join(plain_words(option))} " in mentions.text
 
     links = [

@@ -1,7 +1,8 @@
 """Scores options with an encoder and the reasoner, and moves both to and from a folder."""
 
+import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,12 @@ from robustqa.models.tokens import Encoded
 from robustqa.models.words import Words
 from robustqa.storage import read_json
 
+logger = logging.getLogger(__name__)
+
 WEIGHTS, PREFIX = "model.safetensors", "reasoner."  # one file with the encoder, so that it is replaced atomically
+VECTORS = "graph.concepts.vectors"
 NODES_PER_BATCH = 4096
+USUAL_UNKNOWN_SHARE = 0.02  # a rare role that training did not meet is no news
 
 
 class GraphEngine(ChoiceEngine):
@@ -47,15 +52,37 @@ class GraphEngine(ChoiceEngine):
         return Reasoner(self._variant, layout, vectors, self.config.hidden_size).to(self.runtime.device).eval()
 
     @cached_property
+    def _stored_layout(self) -> Layout:
+        with loading(self.name):
+            path = Path(self.checkpoint.source, LAYOUT)
+            return read_json(path, Layout, known_by="sizes", noun="an acp model's layout")
+
+    @cached_property
     def reasoner(self) -> Reasoner:
         folder = Path(self.checkpoint.source)
         with loading(self.name), safe_open(folder / WEIGHTS, "pt") as file, torch.random.fork_rng(devices=[]):
             names = [name for name in file.keys() if name.startswith(PREFIX)]  # noqa: SIM118 (not a mapping)
             weights = {name.removeprefix(PREFIX): file.get_tensor(name) for name in names}
-            layout = read_json(folder / LAYOUT, Layout, known_by="sizes", noun="an acp model's layout")
-            reasoner = self.new_reasoner(layout, weights.get("graph.concepts.vectors"))
+            reasoner = self.new_reasoner(self._stored_layout, weights.get(VECTORS))
             reasoner.load_state_dict(weights)
         return reasoner
+
+    def add_relations(self, names: set[str]) -> None:
+        """New relations get new rows at the end of each table, so the trained rows keep their meaning."""
+        trained, known = self.reasoner.state_dict(), self._layout.relations
+        layout = self._layout.model_copy(update={"relations": known + sorted(names.difference(known))})
+        self.reasoner = self.new_reasoner(layout, trained.get(VECTORS))
+        for name, weights in self.reasoner.state_dict().items():
+            weights[: len(trained[name])] = trained[name]
+
+    def warn_of_unknown_relations(self, questions: Iterable[str]) -> None:
+        graphs = filter(None, (self.knowledge.facts[question].graph for question in questions))
+        known = set(self._stored_layout.relations)
+        counts = Counter(edge.relation for graph in graphs for edge in graph.edges)
+        unknown = Counter({name: count for name, count in counts.items() if name not in known})
+        if unknown.total() > USUAL_UNKNOWN_SHARE * counts.total():
+            share, names = f"{unknown.total() / counts.total():.0%}", ", ".join(dict(unknown.most_common(3)))
+            logger.warning("%s never saw the relations of %s of these graphs' edges (%s)", self.name, share, names)
 
     def save(self, folder: Path) -> None:
         # Copies, since on a GPU a GRU's weights are views of one block.

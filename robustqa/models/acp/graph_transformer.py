@@ -67,7 +67,7 @@ class RelationAttention(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def _by_head(self, states: Tensor) -> Tensor:
-        return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        return states.reshape(*states.shape[:2], self.heads, -1).transpose(1, 2)
 
     def scores(self, concepts: Tensor, paths: Tensor, own_paths: Tensor, pairs: Tensor) -> Tensor:
         """s_ij of equation 5, as [graph, head, i, j].

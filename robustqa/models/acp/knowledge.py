@@ -57,7 +57,7 @@ def _store(model: GraphReasoner, trained: Resource | None) -> Store | None:
         faults.append(f"{path} holds {store.contents}")
     raise ModelError(
         f"{was}, but {' and '.join(faults)}. Run `robustqa conceptnet import` on those files, "
-        "or add conceptnet=STORE to its spec"
+        "or add conceptnet=STORE to its spec, with a store at another path"
     )
 
 
@@ -71,6 +71,7 @@ class Knowledge:
         trained = model.own_record.resources if model.own_record else {}
         try:
             self.parser, self.store = _parser(model, trained.get(PARSER)), _store(model, trained.get(STORE))
+            self.depends_on_ids = self.parser is not None and self.parser.depends_on_ids
         except RobustQAError as error:  # it is this model that fails, and a run's others go on
             raise ModelError(str(error)) from error
         self._model, self._builder = model, GraphBuilder(model, self.parser, self.store, selector)

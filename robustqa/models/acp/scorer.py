@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from robustqa.hashing import digest
 from robustqa.models.acp import GraphReasoner
@@ -12,7 +12,7 @@ from robustqa.models.checkpoint import Checkpoint
 from robustqa.models.transformer import TransformerScorer
 
 if TYPE_CHECKING:
-    from robustqa.models.engine import Engine
+    from robustqa.models.acp.engine import GraphEngine
 
 
 class GraphScorer(TransformerScorer):
@@ -21,14 +21,22 @@ class GraphScorer(TransformerScorer):
     ) -> None:
         super().__init__(model, checkpoint, selector, runtime)
         self.knowledge = Knowledge(model, selector)
-        self.fingerprint = digest(self.fingerprint, self.knowledge.identity)
+        self._identity = digest(self.fingerprint, self.knowledge.identity)
+        # Cached scores are found by text, which does not settle the graph where ids do.
+        self.fingerprint = None if self.knowledge.depends_on_ids else self._identity
         self._engine_parts = model, self.knowledge, checkpoint, runtime
 
+    @property
+    def resume_key(self) -> str:
+        return self._identity
+
     @cached_property
-    def engine(self) -> "Engine[Any]":
+    def engine(self) -> "GraphEngine":
         from robustqa.models.acp.engine import GraphEngine
 
         return GraphEngine(*self._engine_parts)
 
     def prepare(self, questions: Mapping[str, str | None]) -> None:
-        self.knowledge.gather(questions)
+        if questions:
+            self.knowledge.gather(questions)
+            self.engine.warn_of_unknown_relations(questions)
