@@ -33,3 +33,8 @@ def test_an_unfinished_checkpoint_resumes(caplog):
     train("binary-attention:vectors.txt,hidden=2", "items.jsonl", "unfinished", dev="items.jsonl", epochs=2)
     assert "Resuming after step 1 of 2" in caplog.text
     assert json.loads(Path("unfinished/robustqa.json").read_text())["complete"]
+
+
+def test_an_acp_checkpoint_gives_its_scores_with_its_store():
+    found = [score for line in benchmark("otters.jsonl", "reasoner", "clean").predictions for score in line["scores"]]
+    assert found == pytest.approx([-0.167, -0.17001, -0.16582, -0.14811], abs=1e-4)
