@@ -1,0 +1,125 @@
+"""The report's content, arranged by data set and model. The words and figures are those of every other format."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from robustqa.display import one_line
+from robustqa.evaluation.results import Cell, Contrast, DatasetRecord, Results, WorstCase
+from robustqa.evaluation.run import Run
+from robustqa.reporting.content import Row, Section, sections
+from robustqa.reporting.figures import is_significant, points
+from robustqa.reporting.findings import no_effect
+
+DEEPEST_TINT = 0.3  # the drop at which a cell of the grid is darkest
+
+
+class Finding(NamedTuple):
+    attack: str  # the sentence's first words, if they name one
+    rest: str
+    tone: str
+
+
+def tone_of(record: Cell | Contrast) -> str:
+    """Only an attack's loss is a fault. Any other clear change is a fact about the model."""
+    if not is_significant(record.p_holm):
+        return "quiet"
+    return "harm" if (isinstance(record, Contrast) or record.kind == "attack") and (record.drop or 0) > 0 else "moved"
+
+
+class Figure(NamedTuple):
+    """A tested difference: an attacked cell, or an attack against its control."""
+
+    record: Cell | Contrast
+    row: Row
+
+    @property
+    def tone(self) -> str:
+        return tone_of(self.record)
+
+    @property
+    def excuse(self) -> str | None:
+        return no_effect(self.record) if isinstance(self.record, Cell) else None
+
+    @property
+    def change(self) -> str:
+        drop = self.record.drop
+        return "" if drop is None else f"{float(points(-drop)):+.1f}".replace("-", "\u2212").replace("+0.0", "0.0")
+
+    @property
+    def tint(self) -> float:
+        return round(min(abs(self.record.drop or 0) / DEEPEST_TINT, 1), 2)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One model on one data set."""
+
+    section: Section
+    cells: list[Cell]
+    contrasts: list[Contrast]
+    worst_case: WorstCase | None
+
+    @property
+    def clean(self) -> Cell:
+        return self.cells[0]
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        rows = {row.cells[0]: row for row in self.section.rows}
+        named: dict[str, Cell | Contrast] = {cell.attack: cell for cell in self.cells[1:]}
+        named |= {f"{contrast.attack} vs control": contrast for contrast in self.contrasts}
+        return {name: Figure(record, rows[one_line(name)]) for name, record in named.items() if one_line(name) in rows}
+
+    @property
+    def confidence(self) -> list[tuple[Cell, Row]]:
+        cells = {one_line(cell.attack): cell for cell in self.cells}
+        return [(cells[row.cells[0]], row) for row in self.section.confidence]
+
+    def findings(self) -> tuple[list[Finding], list[Finding]]:
+        """Those to read first, and those about attacks that showed nothing."""
+        cells = {one_line(cell.attack): cell for cell in self.cells[1:]}
+        contrasts = {contrast.attack: contrast for contrast in self.contrasts}
+        first, rest = [], []
+        for sentence in self.section.findings:
+            name = max((name for name in cells if sentence.startswith(f"{name} ")), key=len, default="")
+            if not name:
+                first.append(Finding("", sentence, "plain"))
+                continue
+            cell = cells[name]
+            tones = {tone_of(cell), tone_of(contrasts.get(cell.attack, cell))}
+            tone = next(tone for tone in ("harm", "moved", "quiet") if tone in tones)
+            # Under an ablation, no drop is the warning.
+            is_news = tone != "quiet" or is_significant(cell.p_value) or (cell.kind == "ablation" and not no_effect(cell))
+            (first if is_news else rest).append(Finding(name, sentence.removeprefix(name), tone))
+        return first, rest
+
+
+@dataclass(frozen=True)
+class Board:
+    """Every model on one data set."""
+
+    dataset: DatasetRecord
+    panels: list[Panel]
+
+    @property
+    def attacks(self) -> dict[str, list[str]]:
+        """By kind."""
+        cells = [cell for panel in self.panels for cell in panel.cells]
+        kinds = ("attack", "control", "ablation")
+        found = {kind: list(dict.fromkeys(cell.attack for cell in cells if cell.kind == kind)) for kind in kinds}
+        return {kind: names for kind, names in found.items() if names}
+
+
+def boards_of(results: Results) -> list[Board]:
+    grouped = defaultdict(list)
+    for cell in results.cells:
+        grouped[cell.dataset, cell.model].append(cell)
+    panels = defaultdict(list)
+    for (key, cells), section in zip(grouped.items(), sections(Run(results, None)), strict=True):
+        idle = {cell.attack for cell in cells if no_effect(cell)}
+        contrasts = [one for one in results.contrasts if (one.dataset, one.model) == key]
+        worst = (one for one in results.worst_cases if (one.dataset, one.model) == key and set(one.attacks) - idle)
+        panels[key[0]].append(Panel(section, cells, contrasts, next(worst, None)))
+    return [Board(dataset, panels[dataset.name]) for dataset in results.datasets if dataset.name in panels]
