@@ -7,36 +7,41 @@ import click
 
 from robustqa.cli.output import note, output_option, show
 
+FORMAT_BY_SUFFIX = {".html": "html", ".htm": "html", ".tex": "latex", ".csv": "csv", ".json": "json"}
+
 
 @click.command()
 @click.argument("run", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice(["terminal", "markdown", "json"]),
-    help="[default: terminal on a screen, json for a .json file, and otherwise markdown]",
+    type=click.Choice(["terminal", "markdown", "html", "latex", "csv", "json"]),
+    help="[default: terminal on a screen; for a file, what its suffix says; and otherwise markdown]",
 )
+@click.option("--by", metavar="COLUMN", help="Also give the figures for each value of this column of the data.")
 @output_option
-def report(run: Path, format_name: str | None, output: Path | None) -> None:
+def report(run: Path, format_name: str | None, by: str | None, output: Path | None) -> None:
     """Report a saved run.
 
     RUN is its folder, or its results.json alone, in which case no item is quoted.
     """
     from robustqa import reporting
     from robustqa.evaluation.run import RUN_FILES, load_run
-    from robustqa.reporting.terminal import renderables
     from robustqa.storage import protect_inputs, replacing, write_lines
 
     loaded = load_run(run)
     if output and str(output) != "-":
-        if format_name is None and output.suffix.lower() in (".html", ".tex", ".csv"):
-            raise click.UsageError(f"there is no {output.suffix} report; name the file .md, or give --format")
         protect_inputs([output], [run, *((run if run.is_dir() else run.parent) / name for name in RUN_FILES)])
-        text = reporting.report(loaded, format_name or ("json" if output.suffix == ".json" else "markdown"))
+        text = reporting.report(loaded, format_name or FORMAT_BY_SUFFIX.get(output.suffix.lower(), "markdown"), by=by)
         with replacing(output) as partial:
             write_lines(partial, [text.rstrip("\n")])
         note(f"Wrote {output}.")
     elif format_name in (None, "terminal") and sys.stdout.isatty():
-        show(renderables(loaded))
-    else:
-        click.echo(reporting.report(loaded, format_name or "markdown"), nl=False)
+        from robustqa.reporting.terminal import renderables
+
+        show(renderables(loaded, by))
+    elif format_name == "terminal":
+        click.echo(reporting.report(loaded, format_name, by=by), nl=False)
+    else:  # a document is UTF-8, whatever the console's encoding
+        text = reporting.report(loaded, format_name or "markdown", by=by)
+        click.echo(text.encode(errors="backslashreplace"), nl=False)

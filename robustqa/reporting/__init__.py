@@ -1,22 +1,28 @@
 """Reports, made from a run's files alone. Nothing here imports torch."""
 
-from collections.abc import Callable
+from importlib import import_module
 from os import PathLike
 
 from robustqa.errors import SpecError, suggest
 from robustqa.evaluation.run import Run, load_run
-from robustqa.reporting.markdown import to_markdown
-from robustqa.reporting.terminal import to_plain_text
 
-_WRITERS: dict[str, Callable[[Run], str]] = {
-    "terminal": to_plain_text,
-    "markdown": to_markdown,
-    "json": lambda run: run.results.to_json() + "\n",
+_WRITERS = {  # imported on use, so that no format waits for another's libraries
+    "terminal": ("terminal", "to_plain_text"),
+    "markdown": ("markdown", "to_markdown"),
+    "html": ("html", "to_html"),
+    "latex": ("latex", "to_latex"),
+    "csv": ("spreadsheet", "to_csv"),
+    "json": ("raw", "to_json"),
 }
 
 
-def report(run: Run | str | PathLike[str], format: str = "terminal") -> str:
-    """The report of a run, or of its folder, as "terminal" text, "markdown" or "json"."""
+def report(run: Run | str | PathLike[str], format: str = "terminal", *, by: str | None = None) -> str:
+    """The report of a run, or of its folder, as "terminal" text, "markdown", "html", "latex", "csv" or "json".
+
+    `by` names a column of the data, such as "subject", and adds the figures for each of its values.
+    """
     if format not in _WRITERS:
         raise SpecError(f"unknown format {format!r}; {suggest(format, _WRITERS)}")
-    return _WRITERS[format](run if isinstance(run, Run) else load_run(run))
+    module, function = _WRITERS[format]
+    write = getattr(import_module(f"{__name__}.{module}"), function)
+    return str(write(run if isinstance(run, Run) else load_run(run), by))

@@ -1,9 +1,15 @@
 """How figures are spelt in every report."""
 
+import re
+
 from robustqa.evaluation.results import Interval
 
 SIGNIFICANCE = 0.05
 NOTHING = "-"
+
+_NUMBER = r"[-+]?[0-9]*\.?[0-9]+"
+_INTERVAL = rf"\[{_NUMBER}, {_NUMBER}\]"
+_FIGURE = re.compile(rf"<?-?[0-9,]*\.?[0-9]+%?(?: {_INTERVAL})?|{_INTERVAL}")
 
 
 def percent(fraction: float | None) -> str:
@@ -24,3 +30,17 @@ def p_value(value: float | None) -> str:
 
 def is_significant(value: float | None) -> bool:
     return value is not None and value < SIGNIFICANCE
+
+
+def if_known(fraction: float | None, interval: Interval | None) -> str:
+    """With its interval, or nothing for a figure that does not apply."""
+    return "" if fraction is None or interval is None else with_interval(fraction, interval)
+
+
+def is_number(text: str) -> bool:
+    return bool(re.fullmatch(_NUMBER, text))
+
+
+def is_figure(text: str) -> bool:
+    """Whether it is spelt as the functions above spell, and so can hold no markup."""
+    return bool(_FIGURE.fullmatch(text))

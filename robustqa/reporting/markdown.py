@@ -5,8 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from robustqa.display import one_line
 from robustqa.evaluation.run import Run
-from robustqa.reporting.content import COLUMNS, CONFIDENCE_COLUMNS, Row, Section, legends, sections, warnings
+from robustqa.reporting import breakdown
+from robustqa.reporting.content import COLUMNS, CONFIDENCE_COLUMNS, Extra, Row, Section, legends, sections, warnings
+from robustqa.reporting.figures import NOTHING, is_figure
 from robustqa.reporting.flips import Flip
+from robustqa.reporting.logs import defused
+from robustqa.reporting.tables import Strong, Table
 
 # Besides markup: what would start a list or a heading, and what would make a bare address a link.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~&$#@]|^[-+=]|(?<=^\d)[.)](?= )|:(?=//)|(?<=www)\.")
@@ -26,18 +30,29 @@ def _flip(flip: Flip) -> str:
     return f"{escape(one_line(f'{flip.attack}, item {flip.id}'))}:\n\n{fence}diff\n{body}\n{fence}"
 
 
+def _cell(text: str) -> str:
+    name, interval, rest = text.partition(" [95% CI]")
+    spelt = text if is_figure(text) or text == NOTHING else escape(text) if rest else escape(name) + interval
+    return f"**{spelt}**" if isinstance(text, Strong) else spelt
+
+
+def table_text(table: Table) -> str:
+    rule = [":--" if place in table.wordy else "--:" for place in range(len(table.columns))]
+    return "\n".join([_row(map(_cell, table.columns)), _row(rule), *(_row(map(_cell, row)) for row in table.rows)])
+
+
 def _table(headings: Sequence[str], rows: Iterable[Row]) -> str:
-    table = [_row(headings), _row([":--", *["--:"] * (len(headings) - 1)])]
-    for (attack, accuracy, drop, *rest), alarming in rows:
-        table.append(_row([escape(attack), accuracy, f"**{drop}**" if alarming else drop, *rest]))
-    return "\n".join(table)
+    return table_text(Table.of(headings, rows))
 
 
-def _blocks(section: Section) -> Iterator[str]:
+def _blocks(section: Section, breakdowns: Sequence[Extra]) -> Iterator[str]:
     yield f"## {escape(section.title)}"
     yield escape(section.details)
     yield _table(COLUMNS, section.rows)
     yield "\n".join(f"- {escape(sentence)}" for sentence in section.findings)
+    for extra in (*section.tables, *breakdowns):
+        yield f"**{escape(extra.title)}**"
+        yield _table(extra.columns, extra.rows)
     if section.confidence:
         yield _table(CONFIDENCE_COLUMNS, section.confidence)
     if section.flips:
@@ -45,8 +60,9 @@ def _blocks(section: Section) -> Iterator[str]:
         yield from map(_flip, section.flips)
 
 
-def to_markdown(run: Run) -> str:
-    made = sections(run)
+def to_markdown(run: Run, by: str | None = None) -> str:
+    made, breakdowns = sections(run), breakdown.tables_by_section(run.results, by)
     blocks = ["# Robustness report", *(f"> {escape(warning)}" for warning in warnings(run)), *legends(made)]
-    blocks += [block for section in made for block in _blocks(section)]
-    return "\n\n".join(blocks) + "\n"
+    blocks += [breakdown.LEGEND] * any(breakdowns)
+    blocks += [block for pair in zip(made, breakdowns, strict=True) for block in _blocks(*pair)]
+    return defused("\n\n".join(blocks)) + "\n"

@@ -12,8 +12,10 @@ from rich.text import Text
 
 from robustqa.display import one_line
 from robustqa.evaluation.run import Run
+from robustqa.reporting import breakdown
 from robustqa.reporting.content import COLUMNS, CONFIDENCE_COLUMNS, Row, legends, sections, warnings
 from robustqa.reporting.diffs import DiffLine
+from robustqa.reporting.logs import defused
 
 BAR_WIDTH = 50
 _SIGN_STYLES = {" ": "", "-": "red", "+": "green"}
@@ -50,12 +52,12 @@ def show_diff(heading: str, lines: Iterable[DiffLine]) -> Iterator[RenderableTyp
 def _table(headings: Sequence[str], rows: Sequence[Row]) -> Table:
     """Columns of figures have a fixed width, so only the attack's name, or a phrase in place of figures, wraps."""
     columns = list(zip(headings, *(row.cells for row in rows), strict=True))
-    names, *figures = (column for column in columns if any(column[1:]))
+    names, figures = columns[0], [column for column in columns[1:] if any(column[1:])]
     table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
-    table.add_column(names[0], overflow="fold")
+    table.add_column(Text(names[0]), overflow="fold")
     for heading, *cells in figures:
-        width = max(len(heading), *(len(cell) for cell in cells if not cell[:1].isalpha()))
-        table.add_column(heading, justify="right", width=width + 1)
+        width = max([len(heading), *(len(cell) for cell in cells if not cell[:1].isalpha())])
+        table.add_column(Text(heading), justify="right", width=width + 1)
     for place, row in enumerate(rows, 1):
         table.add_row(
             *(Text(column[place]) for column in (names, *figures)), style="bold red" if row.alarming else None
@@ -63,19 +65,22 @@ def _table(headings: Sequence[str], rows: Sequence[Row]) -> Table:
     return table
 
 
-def renderables(run: Run) -> Iterator[RenderableType]:
+def renderables(run: Run, by: str | None = None) -> Iterator[RenderableType]:
     for warning in warnings(run):
         yield Text(warning, "bold red")
-    made = sections(run)
-    for section in made:
+    made, breakdowns = sections(run), breakdown.tables_by_section(run.results, by)
+    for section, own_breakdowns in zip(made, breakdowns, strict=True):
         yield Text(section.title, "bold")
         yield Text(section.details, "dim")
         yield Padding(_table(COLUMNS, section.rows), (1, 0), expand=False)
         yield hanging((Text("•"), Text(sentence)) for sentence in section.findings)
+        for extra in (*section.tables, *own_breakdowns):
+            yield Text(f"\n{extra.title}", "bold")
+            yield _table(extra.columns, extra.rows)
         if section.confidence:
             yield Padding(_table(CONFIDENCE_COLUMNS, section.confidence), (1, 0, 0, 0), expand=False)
         yield Text()
-    for legend in legends(made):
+    for legend in legends(made) + [breakdown.LEGEND] * any(breakdowns):
         yield Text(legend + "\n", "dim")
     for section in made:
         if section.flips:
@@ -89,9 +94,9 @@ def rendered(parts: Iterable[RenderableType], console: Console) -> str:
     with console.capture() as capture:
         for part in parts:
             console.print(part)
-    return re.sub(r"(?m) +$", "", capture.get())
+    return defused(re.sub(r"(?m) +$", "", capture.get()))
 
 
-def to_plain_text(run: Run) -> str:
+def to_plain_text(run: Run, by: str | None = None) -> str:
     console = Console(width=80, color_system=None, force_jupyter=False)
-    return rendered(renderables(run), console).rstrip() + "\n"
+    return rendered(renderables(run, by), console).rstrip() + "\n"

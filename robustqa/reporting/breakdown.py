@@ -1,0 +1,151 @@
+"""A run's figures for each value of a column of the user's data."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from robustqa.display import one_line
+from robustqa.errors import DataError, SpecError, suggest
+from robustqa.evaluation import statistics
+from robustqa.evaluation.results import Cell, DatasetRecord, Interval, Results
+from robustqa.evaluation.worst_case import lowest_credits
+from robustqa.reporting import figures, findings
+from robustqa.reporting.content import Extra, Row
+from robustqa.reporting.credits import Credits, cells_by_model, credits_of
+
+MISSING, CONTRAST, WORST_CASE = "(none)", "{} vs control", "worst case"
+LEGEND = "A group's interval is not corrected for the number of groups, so about one in twenty misses by chance."
+
+Kind = Literal["clean", "attack", "ablation", "control", "contrast", "worst-case"]
+
+
+@dataclass(frozen=True)
+class Group:
+    """The items with one value. A contrast has no accuracy, and clean items and the worst case have no drop."""
+
+    value: str
+    n: int
+    accuracy: float | None = None
+    accuracy_ci: Interval | None = None
+    drop: float | None = None
+    drop_ci: Interval | None = None
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """One row of a report, split by `column`. A model's breakdowns on a data set all have the same groups."""
+
+    dataset: str
+    model: str
+    column: str
+    attack: str  # a cell's spec, "SPEC vs control" or "worst case"
+    kind: Kind
+    groups: list[Group]
+
+    def table(self) -> Extra:
+        rows = [
+            (
+                one_line(group.value),
+                f"{group.n:,}",
+                figures.if_known(group.accuracy, group.accuracy_ci),
+                figures.if_known(group.drop, group.drop_ci),
+            )
+            for group in self.groups
+        ]
+        headings = (one_line(self.column), "items", "accuracy [95% CI]", "drop [95% CI]")
+        kept = [place for place in range(len(headings)) if any(row[place] for row in rows)]
+        return Extra(
+            title=one_line(f"{self.attack} by {self.column}"),
+            columns=tuple(headings[place] for place in kept),
+            rows=[Row(tuple(row[place] for place in kept)) for row in rows],
+        )
+
+
+def _label(value: Any) -> str:
+    return MISSING if value is None or value != value else str(value).strip() or MISSING
+
+
+def _natural(label: str) -> tuple[int, float, list[Any], str]:
+    """Numbers by value, then words with "grade 2" before "grade 10", then the items with no value."""
+    if figures.is_number(label):
+        return 0, float(label), [], label
+    parts = re.split(r"(\d+)", label.casefold())
+    return 1 + (label == MISSING), 0, [int(part) if place % 2 else part for place, part in enumerate(parts)], label
+
+
+def _column_of(dataset: DatasetRecord, column: str) -> str | None:
+    alike = (name for name in dataset.meta if name.strip().casefold() == column.strip().casefold())
+    return column if column in dataset.meta else next(alike, None)
+
+
+def _measures(
+    results: Results, dataset: DatasetRecord, cells: Sequence[Cell]
+) -> Iterator[tuple[str, Kind, Credits | None, Credits | None]]:
+    """Each row's name and kind, and each item's credit and loss. Cells that can say nothing are left out."""
+    draws = {cell.attack: credits_of(cell, dataset) for cell in cells}
+    means = {cell.attack: draws[cell.attack].mean(0) for cell in cells}
+    clean, *attacked = cells
+    telling = {cell.attack: cell.kind for cell in attacked if not findings.no_effect(cell)}
+    yield clean.attack, clean.kind, means[clean.attack], None
+    for attack, kind in telling.items():
+        yield attack, kind, means[attack], means[clean.attack] - means[attack]
+    for one in results.contrasts:
+        if (one.dataset, one.model) == (clean.dataset, clean.model) and one.attack in telling:
+            yield CONTRAST.format(one.attack), "contrast", None, means[one.control] - means[one.attack]
+    if "attack" in telling.values():
+        lowest = lowest_credits([draws[cell.attack] for cell in cells if cell.kind in ("clean", "attack")])
+        yield WORST_CASE, "worst-case", lowest.mean(0), None
+
+
+def _group(value: str, clusters: Credits, credits: Credits | None, losses: Credits | None) -> Group:
+    found: dict[str, Any] = {}
+    if credits is not None:
+        accuracy = statistics.accuracy(credits, clusters)
+        found |= {"accuracy": accuracy.mean, "accuracy_ci": accuracy.interval}
+    if losses is not None:
+        drop = statistics.paired(losses, clusters)
+        found |= {"drop": drop.mean, "drop_ci": drop.interval}
+    return Group(value, len(clusters), **found)
+
+
+def _breakdowns(results: Results, dataset: DatasetRecord, cells: Sequence[Cell], column: str) -> Iterator[Breakdown]:
+    if len(dataset.meta[column]) != len(dataset.clusters):
+        raise DataError(f"the results are damaged: {column} does not cover {dataset.name}")
+    members: dict[str, list[int]] = {}
+    for place in np.flatnonzero(~np.isnan(credits_of(cells[0], dataset)[0])):
+        members.setdefault(_label(dataset.meta[column][place]), []).append(int(place))
+    places = {value: np.array(members[value]) for value in sorted(members, key=_natural)}
+    clusters = np.array(dataset.clusters)
+    for attack, kind, *measures in _measures(results, dataset, cells) if places else ():
+        groups = [
+            _group(value, clusters[own], *(None if measure is None else measure[own] for measure in measures))
+            for value, own in places.items()
+        ]
+        yield Breakdown(dataset.name, cells[0].model, column, attack, kind, groups)
+
+
+def break_down(results: Results, column: str) -> list[Breakdown]:
+    """In the order of the report. A data set that lacks the column, or has no answers, gives none."""
+    if not any(_column_of(dataset, column) is not None for dataset in results.datasets):
+        known = {name for dataset in results.datasets for name in dataset.meta}
+        raise SpecError(
+            f"this run has no column {column!r}; {suggest(column, known)}. A run keeps the data's extra columns "
+            "if their values are short"
+        )
+    return [
+        breakdown
+        for dataset, _, cells in cells_by_model(results)
+        if (name := _column_of(dataset, column)) is not None
+        for breakdown in _breakdowns(results, dataset, cells, name)
+    ]
+
+
+def tables_by_section(results: Results, column: str | None) -> list[list[Extra]]:
+    """The tables that go with each section of the report, in its order. With no column, each has none."""
+    tables: dict[tuple[str, str], list[Extra]] = {(cell.dataset, cell.model): [] for cell in results.cells}
+    for breakdown in [] if column is None else break_down(results, column):
+        tables[breakdown.dataset, breakdown.model].append(breakdown.table())
+    return list(tables.values())

@@ -1,0 +1,78 @@
+"""Figures as CSV: one measurement a row, with accuracies and drops as fractions."""
+
+import csv
+import io
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from robustqa.display import one_line
+from robustqa.evaluation.results import Interval, Results
+from robustqa.evaluation.run import Run
+from robustqa.reporting.breakdown import CONTRAST, WORST_CASE, break_down
+from robustqa.reporting.content import warnings
+from robustqa.reporting.credits import cells_by_model
+from robustqa.reporting.figures import is_number
+from robustqa.reporting.logs import defused
+
+Record = Mapping[str, Any]
+
+MEASURES = ("accuracy", "accuracy_low", "accuracy_high", "drop", "drop_low", "drop_high")
+_COUNTS = ("n", "draws", "changed", "unseen", "unanswered", "cut", "queries")
+_TESTS = ("p_value", "p_holm", "lost", "gained", "flip_rate", "planted_chosen")
+_COLUMNS = ("dataset", "model", "attack", "kind", *MEASURES, *_TESTS, *_COUNTS)
+_GROUP_COLUMNS = ("dataset", "model", "attack", "kind", "column", "value", *MEASURES, "n")
+_FORMULA = re.compile("[-=+@\uff1d\uff0b\uff0d\uff20]|::")  # some spreadsheets take the full-width signs too
+
+logger = logging.getLogger(__name__)
+
+
+def _field(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value + 0.0:.6g}"
+    if not isinstance(value, str):
+        return value
+    text = one_line(value)
+    return defused(f"'{text}" if _FORMULA.match(text) and not is_number(text) else text)
+
+
+def spreadsheet(columns: Sequence[str], records: Iterable[Record]) -> str:
+    """A record's other keys are ignored, and those that it lacks are left empty."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_field(record.get(column)) for column in columns] for record in records)
+    return text.getvalue()
+
+
+def with_bounds(record: Record) -> dict[str, Any]:
+    """Each interval, `NAME_ci`, as `NAME_low` and `NAME_high`."""
+    intervals: dict[str, Interval] = {
+        key.removesuffix("_ci"): value for key, value in record.items() if key.endswith("_ci") and value
+    }
+    return dict(record) | {
+        f"{name}_{end}": bound
+        for name, interval in intervals.items()
+        for end, bound in zip(("low", "high"), interval, strict=True)
+    }
+
+
+def _records(results: Results) -> Iterator[Record]:
+    for dataset, model, cells in cells_by_model(results):
+        yield from map(vars, cells)
+        for contrast in results.contrasts:
+            if (contrast.dataset, contrast.model) == (dataset.name, model):
+                yield vars(contrast) | {"attack": CONTRAST.format(contrast.attack), "kind": "contrast", "n": cells[0].n}
+        for worst in results.worst_cases:
+            if (worst.dataset, worst.model) == (dataset.name, model):
+                yield vars(worst) | {"attack": WORST_CASE, "kind": "worst-case", "n": cells[0].n}
+
+
+def to_csv(run: Run, by: str | None = None) -> str:
+    for warning in warnings(run):  # a table has no place for them
+        logger.warning(warning)
+    if by is None:
+        return spreadsheet(_COLUMNS, map(with_bounds, _records(run.results)))
+    records = (vars(whole) | vars(group) for whole in break_down(run.results, by) for group in whole.groups)
+    return spreadsheet(_GROUP_COLUMNS, map(with_bounds, records))
