@@ -1,6 +1,9 @@
 """The report as one HTML file that works offline. Only the item browser needs JavaScript."""
 
+import gc
 from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from importlib.resources import files
 
@@ -9,11 +12,11 @@ from markupsafe import Markup
 
 from robustqa.display import counted, printable
 from robustqa.evaluation.run import Run
-from robustqa.reporting import content, figures
+from robustqa.reporting import breakdown, content, figures
 from robustqa.reporting.html import groups, plots
-from robustqa.reporting.html.answers import read_answers
+from robustqa.reporting.html.answers import key_of, read_answers
 from robustqa.reporting.html.browser import item_browser
-from robustqa.reporting.html.panels import boards_of
+from robustqa.reporting.html.panels import boards_of, change
 
 _SCRIPTS = ("edits.js", "row.js", "browser.js")
 
@@ -26,6 +29,19 @@ def _shown(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Rows hold no cycles, and looking for some takes a quarter of a large report's time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_no_collection()
 def to_html(run: Run, by: str | None = None) -> str:
     """`by` names a column of the data to break accuracy down by."""
     environment = Environment(
@@ -36,8 +52,8 @@ def to_html(run: Run, by: str | None = None) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": figures.percent, "points": figures.points, "counted": counted}
-    environment.globals |= {"content": content, "SHARES": plots.SHARES}
+    environment.filters |= {"percent": figures.percent, "points": figures.points, "counted": counted, "change": change}
+    environment.globals |= {"content": content, "figures": figures, "plots": plots, "GROUP_LEGEND": breakdown.LEGEND}
 
     boards, answers = boards_of(run.results), read_answers(run)
     browser = item_browser(run.results, answers)
@@ -46,10 +62,10 @@ def to_html(run: Run, by: str | None = None) -> str:
         results=run.results,
         warnings=content.warnings(run),
         boards=boards,
-        drop_axis=plots.drop_axis([*run.results.cells, *run.results.contrasts]),
-        charts=[],
+        places={key_of(cell): place for place, cell in enumerate(run.cells)},
+        chances={dataset.name: dataset.chance for dataset in run.results.datasets},
         by=by,
-        by_column=[],
+        by_column=[] if by is None else groups.by_column(run.results, by),
         by_role=groups.by_role(run.results, answers),
         by_length=groups.by_length(run.results, answers),
         by_position=groups.by_position(run.results, answers),

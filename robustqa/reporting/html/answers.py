@@ -1,12 +1,12 @@
 """Each prediction beside its item, and beside what the model said before the attack."""
 
-
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from robustqa.errors import DataError
-from robustqa.evaluation.credit import credit
+from robustqa.evaluation.credit import top_places
 from robustqa.evaluation.results import Cell
-from robustqa.evaluation.run import ITEMS, PREDICTIONS, Line, Run
+from robustqa.evaluation.run import ITEMS, PREDICTIONS, RESULTS, Line, Run
 from robustqa.item import Item
 
 CellKey = tuple[str, str, str]  # data set, model, attack
@@ -14,15 +14,10 @@ CellKey = tuple[str, str, str]  # data set, model, attack
 
 class Answer(NamedTuple):
     line: Line
-    clean: Item
-    item: Item
+    item: Item  # as the model was asked it
+    top: list[int]
     credit: float | None
-    before: "Answer | None"  # on the clean item; None if this is that answer
-
-    @property
-    def shift(self) -> float:
-        """The credit that the attack added."""
-        return (self.credit or 0) - (self.before.credit or 0) if self.before else 0
+    before: "Answer | None"  # to the clean item; None if this is that answer
 
 
 Answers = dict[CellKey, list[Answer]]
@@ -32,19 +27,36 @@ def key_of(cell: Cell) -> CellKey:
     return cell.dataset, cell.model, cell.attack
 
 
+def edits_of(item: Item) -> list[Mapping[str, Any]]:
+    """The record of each step of a chain, and of each option that one step planted."""
+    record = item.attack or {}
+    return [edit for step in record.get("steps", [record]) for edit in (step, *step.get("more", ()))]
+
+
+def _credit(item: Item, top: list[int]) -> float | None:
+    """`credit.credit` as a float, which is several times quicker."""
+    if item.answer is None:
+        return None
+    return [item.options[place] for place in top].count(item.answer_text or "") / (len(top) or 1)
+
+
 def _paired(run: Run) -> Answers:
-    items = {(l["dataset"], l["attack"], l["draw"], l["item"]["id"]): l["item"] for l in run.item_lines}
     answers: Answers = {key_of(cell): [] for cell in run.cells}
-    unattacked: dict[tuple[str, str, str], Answer] = {}
+    searches = {cell.attack for cell in run.cells if cell.queries is not None}
+    items: dict[tuple[Any, ...], Item] = {}  # the models share them, unless the attack searched
+    clean: dict[tuple[str, str, str], Answer] = {}
     for line in run.predictions:
-        earned = credit(line["options"], line["answer"], line["scores"])
-        key = line["dataset"], line["model"], line["id"]
-        before = None if line["attack"] == "clean" else unattacked[key]
-        c = items[line["dataset"], "clean", 0, line["id"]]
-        pair = Item(**c), Item(**c | items[line["dataset"], line["attack"], line["draw"], line["id"]])
-        answer = Answer(line, *pair, None if earned is None else float(earned), before)
-        unattacked.setdefault(key, answer)
-        answers[line["dataset"], line["model"], line["attack"]].append(answer)
+        dataset, model, attack, id_ = line["dataset"], line["model"], line["attack"], line["id"]
+        version = dataset, attack in searches and model, attack, line["draw"], id_
+        item = items.get(version) or items.setdefault(version, run.attacked_item(line)[1])
+        if list(item.options) != line["options"] or len(line["scores"] or item.options) != len(item.options):
+            raise ValueError(f"item {id_} has other options")
+        top = top_places(line["scores"])
+        answer = Answer(line, item, top, _credit(item, top), None if attack == "clean" else clean[dataset, model, id_])
+        clean.setdefault((dataset, model, id_), answer)
+        answers[dataset, model, attack].append(answer)
+    if any(len(answers[key_of(cell)]) < cell.n for cell in run.cells):
+        raise ValueError("predictions are missing")
     return answers
 
 
@@ -53,4 +65,4 @@ def read_answers(run: Run) -> Answers:
     try:
         return _paired(run) if run.item_lines and run.predictions else {}
     except (LookupError, TypeError, ValueError) as error:
-        raise DataError(f"{ITEMS} and {PREDICTIONS} in {run.folder} do not match; report results.json alone") from error
+        raise DataError(f"{ITEMS} and {PREDICTIONS} in {run.folder} do not match; report {RESULTS} alone") from error

@@ -5,21 +5,20 @@ import math
 import zlib
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from robustqa.display import printable
 from robustqa.evaluation.confidence import LOGIT_FACTOR, PROBABILITY_FACTOR
-from robustqa.evaluation.credit import top_places
 from robustqa.evaluation.results import Cell, Results
 from robustqa.evaluation.run import Line
 from robustqa.item import Item
 from robustqa.models.base import Scale, probabilities
-from robustqa.reporting.html.answers import Answer, Answers, key_of
+from robustqa.reporting.html.answers import Answer, Answers, edits_of, key_of
 
 # Bookkeeping, and what the highlighted edit shows already.
 _UNSHOWN = {"name", "changed", "format", "kind", "version", "seed", "draw", "source", "control_of", "donor", "slot"}
-_UNSHOWN |= {"planted", "replaced"}
+_UNSHOWN |= {"planted", "replaced", "position", "mentions", "sentence", "offset"}
 
 
 class Browser(NamedTuple):
@@ -41,21 +40,24 @@ def _is_confident_and_wrong(answer: Answer, scale: Scale) -> bool:
     if scale == "rank" or answer.credit != 0 or not line["scores"]:
         return False
     options, scores, logits = line["options"], line["scores"], line.get("logits")
-    winner, right = scores.index(max(scores)), line["answer"]
-    if logits and min(logits[winner], logits[right]) > 0:
-        # Options of one piece are read at the same mask, so their logits and scores are equally far apart.
-        if math.isclose(logits[winner] - scores[winner], logits[right] - scores[right], abs_tol=1e-3):
-            return bool(logits[winner] >= LOGIT_FACTOR * logits[right])
+    winner, right = answer.top[0], line["answer"]
+    # Options of one piece are read at the same mask, so their logits and their scores are equally far apart.
+    one_piece = logits and math.isclose(logits[winner] - logits[right], scores[winner] - scores[right], abs_tol=1e-4)
+    if logits and one_piece and min(logits[winner], logits[right]) > 0:
+        return bool(logits[winner] >= LOGIT_FACTOR * logits[right])
     shares: dict[str, float] = defaultdict(float)
     for option, share in zip(options, probabilities(scores, scale), strict=True):
         shares[option] += share
     return shares[options[winner]] >= PROBABILITY_FACTOR * shares[options[right]]
 
 
-def _notes(record: Mapping[str, Any]) -> list[str]:
-    plain = {key: value for key, value in record.items() if key not in _UNSHOWN and type(value) in (str, int, float)}
-    own = [f"{key.replace('_', ' ')}: {value}" for key, value in plain.items()]
-    return own + [note for step in record.get("steps", ()) for note in _notes(step)]
+def _note(item: Item) -> str:
+    return " · ".join(
+        f"{'left alone' if key == 'reason' else key.replace('_', ' ')}: {value}"
+        for record in edits_of(item)
+        for key, value in record.items()
+        if key not in _UNSHOWN and isinstance(value, str | int | float)
+    )
 
 
 def _meta(item: Item) -> str:
@@ -79,24 +81,26 @@ def item_browser(results: Results, answers: Answers) -> Browser | None:
     by_item = defaultdict(list)
     for place, cell in enumerate(results.cells):
         for answer in answers[key_of(cell)]:
-            by_item[cell.dataset, answer.clean.id].append((place, answer))
+            by_item[cell.dataset, answer.item.id].append((place, answer))
 
     # An item's versions are numbered together, so that deflating finds what its passages share.
     texts, versions, rows = _Numbering({"": 0}), _Numbering(), []
     for found in by_item.values():
-        clean = found[0][1].clean
+        clean = found[0][1].item
         about, clean_rows = (texts[clean.id], texts[_meta(clean)]), {}
         for place, answer in found:
             item, line = answer.item, answer.line
-            note = " · ".join(_notes(item.attack or {})) if answer.before else ""
+            note = _note(item) if answer.before else ""
             options = tuple(texts[option] for option in item.options)
             version = *about, texts[item.passage or ""], texts[item.question], options, item.answer, texts[note]
             clean_row = clean_rows.setdefault(line["model"], len(rows))
-            reply = _scores(line), top_places(line["scores"]), texts[line.get("response") or ""]
+            reply = _scores(line), answer.top, texts[line.get("response") or ""]
             verdict = answer.credit, int(_is_confident_and_wrong(answer, scales[place]))
             rows.append((place, line["draw"], versions[version], clean_row, *reply, *verdict))
 
-    cells = [(*map(printable, key_of(cell)), cell.draws, scale) for cell, scale in zip(results.cells, scales, strict=True)]
+    cells = [
+        (*map(printable, key_of(cell)), cell.draws, scale) for cell, scale in zip(results.cells, scales, strict=True)
+    ]
     data = {"texts": list(map(printable, texts)), "versions": list(versions), "cells": cells, "rows": rows}
     packed = zlib.compress(json.dumps(data, separators=(",", ":")).encode(), level=4)
     return Browser(b64encode(packed).decode(), any(scale != "rank" for scale in scales))

@@ -9,6 +9,8 @@ from robustqa.display import one_line
 from robustqa.evaluation.results import Cell, Contrast, DatasetRecord, Results, WorstCase
 from robustqa.evaluation.run import Run
 from robustqa.reporting.content import Row, Section, sections
+from robustqa.reporting.credits import cells_by_model
+from robustqa.reporting.curves import Point, truncation_curves
 from robustqa.reporting.figures import is_significant, points
 from robustqa.reporting.findings import no_effect
 
@@ -17,8 +19,18 @@ DEEPEST_TINT = 0.3  # the drop at which a cell of the grid is darkest
 
 class Finding(NamedTuple):
     attack: str  # the sentence's first words, if they name one
-    rest: str
+    verdict: str
+    caveats: str
     tone: str
+
+    @property
+    def keyword(self) -> str:
+        return self.attack.partition(",")[0]
+
+
+def change(drop: float | None) -> str:
+    """A drop as the signed change in accuracy that it is."""
+    return "" if drop is None else f"{float(points(-drop)):+.1f}".replace("+0.0", "0.0").replace("-", "\u2212")
 
 
 def tone_of(record: Cell | Contrast) -> str:
@@ -41,11 +53,6 @@ class Figure(NamedTuple):
     @property
     def excuse(self) -> str | None:
         return no_effect(self.record) if isinstance(self.record, Cell) else None
-
-    @property
-    def change(self) -> str:
-        drop = self.record.drop
-        return "" if drop is None else f"{float(points(-drop)):+.1f}".replace("-", "\u2212").replace("+0.0", "0.0")
 
     @property
     def tint(self) -> float:
@@ -77,22 +84,33 @@ class Panel:
         cells = {one_line(cell.attack): cell for cell in self.cells}
         return [(cells[row.cells[0]], row) for row in self.section.confidence]
 
+    @cached_property
+    def curves(self) -> dict[str, list[Point]]:
+        return {} if self.clean.accuracy is None else truncation_curves(self.cells)
+
     def findings(self) -> tuple[list[Finding], list[Finding]]:
-        """Those to read first, and those about attacks that showed nothing."""
+        """Those to read first, and those about attacks that showed nothing or that a curve sums up."""
         cells = {one_line(cell.attack): cell for cell in self.cells[1:]}
         contrasts = {contrast.attack: contrast for contrast in self.contrasts}
-        first, rest = [], []
+        swept = {cell.attack for curve in self.curves.values() for kept, cell in curve if 0 < kept < 1}
+        first: list[Finding] = []
+        rest: list[Finding] = []
         for sentence in self.section.findings:
             name = max((name for name in cells if sentence.startswith(f"{name} ")), key=len, default="")
             if not name:
-                first.append(Finding("", sentence, "plain"))
+                first.append(Finding("", sentence, "", "plain"))
                 continue
             cell = cells[name]
             tones = {tone_of(cell), tone_of(contrasts.get(cell.attack, cell))}
             tone = next(tone for tone in ("harm", "moved", "quiet") if tone in tones)
             # Under an ablation, no drop is the warning.
-            is_news = tone != "quiet" or is_significant(cell.p_value) or (cell.kind == "ablation" and not no_effect(cell))
-            (first if is_news else rest).append(Finding(name, sentence.removeprefix(name), tone))
+            is_news = (
+                tone != "quiet" or is_significant(cell.p_value) or (cell.kind == "ablation" and not no_effect(cell))
+            )
+            verdict, stop, caveats = sentence.removeprefix(name).partition(". ")
+            (first if is_news and cell.attack not in swept else rest).append(
+                Finding(name, verdict + stop, caveats, tone)
+            )
         return first, rest
 
 
@@ -113,13 +131,11 @@ class Board:
 
 
 def boards_of(results: Results) -> list[Board]:
-    grouped = defaultdict(list)
-    for cell in results.cells:
-        grouped[cell.dataset, cell.model].append(cell)
     panels = defaultdict(list)
-    for (key, cells), section in zip(grouped.items(), sections(Run(results, None)), strict=True):
-        idle = {cell.attack for cell in cells if no_effect(cell)}
+    grouped = list(cells_by_model(results))
+    for (dataset, model, cells), section in zip(grouped, sections(Run(results, None)), strict=True):
+        key, idle = (dataset.name, model), {cell.attack for cell in cells if no_effect(cell)}
         contrasts = [one for one in results.contrasts if (one.dataset, one.model) == key]
         worst = (one for one in results.worst_cases if (one.dataset, one.model) == key and set(one.attacks) - idle)
-        panels[key[0]].append(Panel(section, cells, contrasts, next(worst, None)))
+        panels[dataset.name].append(Panel(section, cells, contrasts, next(worst, None)))
     return [Board(dataset, panels[dataset.name]) for dataset in results.datasets if dataset.name in panels]

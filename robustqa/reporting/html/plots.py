@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from robustqa.evaluation.results import Cell, Contrast
+from robustqa.reporting.breakdown import Group
 
-MOST_STEPS = 5
+MOST_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,10 @@ class Axis:
         return round(100 * (100 * fraction - self.low) / (self.high - self.low), 2)
 
 
-SHARES = Axis(0, 100, 25)
-
-
 def axis_over(fractions: Iterable[float]) -> Axis:
     """Round ends that take in 0 and every value."""
     points = [0.0, *(100 * fraction for fraction in fractions)]
-    for step in (1, 2, 5, 10, 20, 25, 50):
+    for step in (1, 2, 5, 10, 25, 50):
         low, high = math.floor(min(points) / step), math.ceil(max(points) / step)
         if high - low <= MOST_STEPS:
             break
@@ -41,3 +39,11 @@ def axis_over(fractions: Iterable[float]) -> Axis:
 def drop_axis(records: Iterable[Cell | Contrast]) -> Axis:
     """One for the whole report, so that lengths compare between models."""
     return axis_over(end for record in records for end in record.drop_ci or ())
+
+
+def accuracy_axis(records: Iterable[Cell | Group], chance: float) -> Axis:
+    ends = [chance]
+    for record in records:
+        accuracy = record.accuracy or 0
+        ends += [*(record.accuracy_ci or ()), accuracy, round(accuracy + (record.drop or 0), 9)]
+    return axis_over(ends)

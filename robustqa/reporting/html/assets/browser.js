@@ -32,6 +32,8 @@ for (const [cell, draw, version, clean, scores, top, response, credit, confident
   row.cell.rows.push(row);
 }
 
+for (const cell of cells) cell.rows.sort((one, other) => one.draw - other.draw); // so that a page shows many items
+
 /** Whether a row holds the word, in any letter case, before or after the attack. Each text is read at most once. */
 function holding(word) {
   const pattern = new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");

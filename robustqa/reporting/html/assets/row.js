@@ -1,5 +1,6 @@
 // One row of the item browser. Users' text only ever becomes text nodes.
 
+const HUGE = 1e300; // a run stores an infinite score as the largest float
 const WORDS_AT_EACH_END = 14; // of a long stretch of passage; the rest is folded
 
 function element(tag, className, ...children) {
@@ -37,17 +38,25 @@ function probabilitiesOf({ scores, cell }) {
   return odds.map((one) => one / total);
 }
 
-function spelt(score) {
-  const text = Math.abs(score) > 1e300 ? `${score < 0 ? "-" : ""}∞` : String(Number(score.toPrecision(4)));
+/** Enough decimals to tell this row's scores apart, whatever their scale. */
+function decimalsOf(row) {
+  const scores = [...(row.scores ?? []), ...(row.clean.scores ?? [])].filter((score) => Math.abs(score) < HUGE);
+  if (scores.every(Number.isInteger)) return 0;
+  const spread = Math.max(...scores) - Math.min(...scores) || 1;
+  return Math.min(Math.max(2 - Math.floor(Math.log10(spread)), 2), 12);
+}
+
+function spelt(score, decimals) {
+  const text = Math.abs(score) >= HUGE ? `${score < 0 ? "-" : ""}∞` : score.toFixed(decimals);
   return text.replace(/^-/, "−");
 }
 
-function scoreCell(row, place) {
+function scoreCell(row, place, decimals) {
   if (place === null || !row.scores) return element("td", "score");
   const chosen = row.top.includes(place);
   const isRight = row.version.options[place] === row.version.options[row.version.answer];
   const tone = !chosen ? "" : row.credit === null ? "chosen" : isRight ? "chosen good" : "chosen bad";
-  const cell = element("td", `score ${tone}`, element("span", "value", spelt(row.scores[place])));
+  const cell = element("td", `score ${tone}`, element("span", "value", spelt(row.scores[place], decimals)));
   const probability = probabilitiesOf(row)?.[place];
   if (probability !== undefined) {
     cell.append(element("span", "share", `${Math.round(100 * probability)}%`));
@@ -60,6 +69,7 @@ function scoreCell(row, place) {
 function optionTable(row) {
   const { version, clean } = row;
   const attacked = row !== clean;
+  const decimals = decimalsOf(row);
   const lines = movesOf(clean.version.options, version.options).map(({ from, to }) => {
     const text = to === null ? clean.version.options[from] : version.options[to];
     const kind = to === null ? "del" : from === null ? "ins" : from === to ? "span" : "mark";
@@ -72,7 +82,7 @@ function optionTable(row) {
     );
     name.scope = "row";
     const place = element("td", "muted", to !== null && String(to + 1));
-    return element("tr", "", place, name, attacked && scoreCell(clean, from), scoreCell(row, to));
+    return element("tr", "", place, name, attacked && scoreCell(clean, from, decimals), scoreCell(row, to, decimals));
   });
   const headings = ["", "option", ...(attacked ? ["before", "after"] : ["score"])];
   const head = element("tr", "", ...headings.map((heading) => element(heading ? "th" : "td", "", heading)));
@@ -105,6 +115,16 @@ function verdictOf(row) {
   return [row.credit ? "tied" : "wrong", ""];
 }
 
+function choiceOf(row) {
+  if (!row.top.length) return "no answer";
+  return row.top.length > 1 ? `a tie of ${row.top.length}` : row.version.options[row.top[0]];
+}
+
+function choices(row) {
+  const texts = [...new Set([choiceOf(row.clean), choiceOf(row)])];
+  return element("span", "choices small", ...texts.flatMap((text, place) => [place && " → ", element("span", "text", text)]));
+}
+
 /** The body is made on opening, since comparing long passages is the slow part. */
 function rowElement(row, open) {
   const { cell, version, clean } = row;
@@ -115,6 +135,7 @@ function rowElement(row, open) {
     "",
     element("span", `verdict ${tone}`, verdict),
     editedText("question", clean.version.question, version.question, false),
+    choices(row),
     element("span", "facts small muted", element("b", "", cell.attack), ...facts.filter(Boolean).map((fact) => ` · ${fact}`)),
   );
   const details = element("details", "row", summary);
