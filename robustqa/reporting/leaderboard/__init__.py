@@ -1,0 +1,41 @@
+"""Leaderboards, made from the results.json of any number of runs."""
+
+import logging
+from collections.abc import Iterable
+from os import PathLike
+
+from robustqa.errors import SpecError, suggest
+from robustqa.evaluation.run import Run, load_run
+from robustqa.reporting.leaderboard import chart, content, formats, ranking
+
+RunLike = Run | str | PathLike[str]
+
+_FIGURES_ONLY = {"svg": chart.to_svg, "csv": formats.to_csv, "latex": formats.to_latex}
+
+logger = logging.getLogger(__name__)
+
+
+class Leaderboard:
+    """Ranks once, for any number of formats."""
+
+    def __init__(self, runs: Iterable[RunLike]) -> None:
+        results = [(run if isinstance(run, Run) else load_run(run)).results for run in runs]
+        self.boards = ranking.rank(results)
+        self.omissions = content.omissions(results, self.boards)
+        for omission in self.omissions:
+            logger.warning(omission)
+
+    def text(self, format: str) -> str:
+        if format == "markdown":
+            return formats.to_markdown(self.boards, self.omissions)
+        if format not in _FIGURES_ONLY:
+            raise SpecError(f"unknown format {format!r}; {suggest(format, ['markdown', *_FIGURES_ONLY])}")
+        return _FIGURES_ONLY[format](self.boards)
+
+
+def leaderboard(runs: RunLike | Iterable[RunLike], format: str = "markdown") -> str:
+    """Ranks the models of runs, or of their folders or results.json, as "markdown", "svg", "csv" or "latex".
+
+    Models that were scored on the same items under the same attacks share a table.
+    """
+    return Leaderboard([runs] if isinstance(runs, Run | str | PathLike) else runs).text(format)

@@ -1,0 +1,179 @@
+"""What a leaderboard says, apart from how Markdown or LaTeX shows it."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from robustqa.display import counted, one_line
+from robustqa.evaluation.results import Cell, ModelRecord, Results
+from robustqa.reporting import figures, findings
+from robustqa.reporting.leaderboard.ranking import Board, Standing
+from robustqa.reporting.tables import Strong, Table
+
+DROPS_BESIDE_RANKS = 2  # more would make the table too wide for a README, so they get tables of their own
+DROPS_IN_A_TABLE = 5
+REVISION_CHARACTERS = 7
+
+UNITS = "Accuracies are in percent, and drops in points of accuracy lost, each with its 95% interval."
+WORST_CASE = "Worst-case accuracy counts an item only if it is right both clean and under every attack."
+LEVEL = (
+    "A model is level with the ranks that it cannot be told apart from, in the figure that ranks them "
+    "(paired tests at 5%, with Holm's correction)."
+)
+BOLD = "A bold drop is a significant loss under an attack, with Holm's correction."
+ABLATION = "An ablation takes evidence away, so there a small drop is the warning."
+_USUAL_SETTINGS = {"passage": "cut", "shots": 0}
+
+
+def legend(boards: Sequence[Board]) -> str:
+    kinds = {cell.kind for board in boards for cell in board.attacked}
+    has_level = any(one.level_with for board in boards for one in board.standings)
+    needed = {UNITS: True, WORST_CASE: "attack" in kinds, LEVEL: has_level, BOLD: "attack" in kinds}
+    return " ".join(sentence for sentence, is_needed in (needed | {ABLATION: "ablation" in kinds}).items() if is_needed)
+
+
+def size(parameters: int | None) -> str:
+    if not parameters:
+        return ""
+    rounded = float(f"{parameters:.3g}")
+    unit, letter = next(pair for pair in ((1e9, "B"), (1e6, "M"), (1e3, "K"), (1, "")) if rounded >= pair[0])
+    return f"{rounded / unit:g}{letter}"
+
+
+def scoring(model: ModelRecord) -> str:
+    """The kind of scorer, and the settings that change what its accuracy means."""
+    settings, kind = model.settings, model.spec.replace(",", ":").partition(":")[0]
+    style = settings.get("style", "likelihood")
+    facts = [f"{key}={settings[key]}" for key in ("norm", "pieces") if key in settings]
+    unusual = [f"{key}={settings[key]}" for key, usual in _USUAL_SETTINGS.items() if settings.get(key, usual) != usual]
+    dtype = [model.dtype] if model.dtype and model.dtype != "float32" else []
+    return one_line(", ".join([kind, *(facts if style == "likelihood" else [str(style)]), *unusual, *dtype]))
+
+
+def _listed(words: Sequence[str]) -> str:
+    separator = "; " if any("," in word for word in words) else ", "
+    return " and ".join(filter(None, [separator.join(words[:-1]), words[-1]]))
+
+
+def attack_set(board: Board) -> str:
+    """The attacks behind the worst case, with the name of their set if they are one."""
+    names = {
+        one.name if one.version is None else f"{one.name}, version {one.version}"
+        for standing in board.standings
+        for one in standing.entry.results.attack_sets
+        if set(one.attacks) & set(board.exam.attacks) >= set(board.attacks)
+        and set(one.attacks) <= set(board.exam.attacks)
+    }
+    return one_line(_listed(board.attacks) + (f" (the set {min(names)})" if names else ""))
+
+
+def summary(board: Board) -> str:
+    dataset, count = board.sample.dataset, len(board.exam.items)
+    facts = [counted(count, "item") if count == dataset.size else f"{count:,} of {counted(dataset.size, 'item')}"]
+    if ungraded := count - len(board.sample.credits):
+        facts.append(f"{ungraded:,} of them left out for having no known answer")
+    if board.exam.attacks:
+        facts.append(f"seed {board.exam.seed}")
+    ranking = f"worst-case accuracy under {attack_set(board)}" if board.attacks else "clean accuracy"
+    sentences = [f"Ranked by {ranking}.", f"{', '.join(facts)}; chance is {figures.percent(dataset.chance)}."]
+    return " ".join([*sentences, *filter(None, [board.apart])])
+
+
+def _ranges(numbers: Iterable[int]) -> str:
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    return ", ".join(f"{run[0]}\N{EN DASH}{run[-1]}" if run[2:] else ", ".join(map(str, run)) for run in runs)
+
+
+def _heading(cell: Cell) -> str:
+    return one_line(f"{cell.attack} (ablation)" if cell.kind == "ablation" else cell.attack)
+
+
+def _drops(standing: Standing, columns: Sequence[Cell]) -> Iterator[str]:
+    for cell in (standing.entry.cells[column.attack] for column in columns):
+        text = findings.no_effect(cell) or figures.if_known(cell.drop, cell.drop_ci)
+        is_loss = (cell.drop or 0) > 0 and figures.is_significant(standing.p_holm.get(cell.attack))
+        yield Strong(text) if cell.kind == "attack" and is_loss else text
+
+
+def _ranking(board: Board, drops: Sequence[Cell]) -> Table:
+    rows = [
+        (
+            str(one.rank),
+            one.name,
+            figures.with_interval(one.score.mean, one.score.interval) if board.attacks else "",
+            figures.if_known(one.entry.clean.accuracy, one.entry.clean.accuracy_ci),
+            ", ".join(figures.points(theirs.accuracy) for theirs in one.published if theirs.attack == "clean"),
+            _ranges(one.level_with),
+            *_drops(one, drops),
+            size(one.entry.model.parameters),
+            one_line(one.entry.model.revision or "")[:REVISION_CHARACTERS],
+            scoring(one.entry.model),
+        )
+        for one in board.standings
+    ]
+    measures = "worst case", "clean", "published", "level with", *(f"drop: {_heading(cell)}" for cell in drops)
+    columns = "rank", "model", *measures, "size", "revision", "scoring"
+    return Table(columns, rows, wordy=(1, len(columns) - 2, len(columns) - 1)).trimmed()
+
+
+def _published(board: Board) -> Table:
+    rows = []
+    for one in board.standings:
+        for theirs in one.published:
+            cell = one.entry.cells.get(theirs.attack)
+            ours = figures.if_known(cell.accuracy, cell.accuracy_ci) if cell else "not run"
+            rows.append(
+                (one.name, one_line(theirs.attack), ours, figures.points(theirs.accuracy), one_line(theirs.source))
+            )
+    return Table(("model", "attack", "ours", "published", "source"), rows, wordy=(0, 1, 4))
+
+
+def tables(board: Board) -> Iterator[tuple[str | None, Table]]:
+    """The ranking, and then each further table with its title. One that goes on from the last has none."""
+    cells = board.attacked
+    yield None, _ranking(board, cells if len(cells) <= DROPS_BESIDE_RANKS else [])
+    if len(cells) > DROPS_BESIDE_RANKS:
+        width = math.ceil(len(cells) / math.ceil(len(cells) / DROPS_IN_A_TABLE))
+        for start in range(0, len(cells), width):
+            columns = cells[start : start + width]
+            rows = [(one.name, *_drops(one, columns)) for one in board.standings]
+            yield None if start else "Drops", Table(("model", *map(_heading, columns)), rows)
+    if (published := _published(board)).rows:
+        yield "Published figures", published
+
+
+def notes(board: Board) -> Iterator[str]:
+    """What the figures leave out: the items that an attack did not reach, and those that got no answer."""
+    changed = []
+    for column in board.attacked:
+        counts = sorted({one.entry.cells[column.attack].changed for one in board.standings})
+        if counts[0] < column.n:  # a search changes more items for one model than for another
+            changed.append(f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1) + f" by {column.attack}")
+    if changed:
+        others = "; all by the others" * (len(changed) < len(board.attacked))
+        yield one_line(f"Items changed: {'; '.join(changed)}{others}.")
+    for one in board.standings:
+        cells = one.entry.cells.values()
+        if unseen := [
+            f"{cell.unseen:,} under {cell.attack}" for cell in cells if cell.unseen and not findings.no_effect(cell)
+        ]:
+            yield one_line(f"Changed items that look the same to {one.name}: {'; '.join(unseen)}.")
+        if unanswered := [f"{cell.unanswered:,} under {cell.attack}" for cell in cells if cell.unanswered]:
+            yield one_line(f"Items with no answer from {one.name}, which count as wrong: {'; '.join(unanswered)}.")
+
+
+def omissions(runs: Sequence[Results], boards: Sequence[Board]) -> list[str]:
+    """What the runs hold, or should, that no board shows."""
+    ranked = {one.entry.model.name for board in boards for one in board.standings}
+    failed = {
+        f"{model} is {'missing from some tables' if model in ranked else 'not ranked'}: its run is unfinished."
+        for results in runs
+        for model in results.failures
+    }
+    ungraded = {
+        f"{cell.dataset} is not ranked: its answers are not known."
+        for results in runs
+        for cell in results.cells
+        if cell.accuracy is None
+    }
+    return sorted(map(one_line, failed | ungraded))

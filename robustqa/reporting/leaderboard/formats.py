@@ -1,0 +1,74 @@
+"""Boards as Markdown, LaTeX and CSV."""
+
+from collections.abc import Iterator, Sequence
+
+from robustqa.reporting import latex
+from robustqa.reporting.breakdown import WORST_CASE
+from robustqa.reporting.leaderboard import content
+from robustqa.reporting.leaderboard.ranking import Board, Standing
+from robustqa.reporting.markdown import escape, table_text
+from robustqa.reporting.spreadsheet import MEASURES, Record, spreadsheet, with_bounds
+from robustqa.reporting.tables import Table
+
+SIGNATURE = "<!-- Written by robustqa leaderboard, which replaces any edit. -->"
+_CSV_COLUMNS = (
+    *("dataset", "rank", "level_with", "model", "attack", "kind", *MEASURES, "p_value", "p_holm"),
+    *("n", "changed", "unseen", "unanswered", "published", "source", "parameters", "revision", "scoring"),
+)
+
+
+def _blocks(board: Board, level: int) -> Iterator[str]:
+    yield f"{'#' * level} {escape(board.title)}"
+    yield escape(content.summary(board))
+    for title, table in content.tables(board):
+        if title:
+            yield f"**{title}**"
+        yield table_text(table)
+    if notes := list(content.notes(board)):
+        yield "\n".join(f"- {escape(note)}" for note in notes)
+
+
+def to_section(boards: Sequence[Board], omissions: Sequence[str], level: int) -> str:
+    """Markdown with a heading of this level for each board."""
+    blocks = [f"> Note: {escape(omission)}" for omission in omissions]
+    blocks += [block for board in boards for block in _blocks(board, level)]
+    return "\n\n".join([*blocks, content.legend(boards)]) + "\n"
+
+
+def to_markdown(boards: Sequence[Board], omissions: Sequence[str]) -> str:
+    return f"{SIGNATURE}\n\n# Leaderboard\n\n{to_section(boards, omissions, 2)}"
+
+
+def _captioned(board: Board) -> Iterator[tuple[str, Table]]:
+    (_, ranking), *others = content.tables(board)
+    yield " ".join([f"{board.title}.", content.summary(board), content.legend([board]), *content.notes(board)]), ranking
+    for title, table in others:
+        yield f"{board.title}. {title or 'Continued'}.", table
+
+
+def to_latex(boards: Sequence[Board]) -> str:
+    return latex.document(pair for board in boards for pair in _captioned(board))
+
+
+def _measurements(board: Board, standing: Standing) -> Iterator[Record]:
+    entry, score = standing.entry, standing.score
+    if board.attacks:
+        accuracy = {"accuracy": score.mean, "accuracy_ci": score.interval}
+        yield {"attack": WORST_CASE, "kind": "worst-case", "n": entry.clean.n, **accuracy}
+    published = {one.attack: {"published": one.accuracy, "source": one.source} for one in reversed(standing.published)}
+    for attack in (cell.attack for cell in (entry.clean, *board.attacked)):
+        yield vars(entry.cells[attack]) | {"p_holm": standing.p_holm.get(attack)} | published.get(attack, {})
+
+
+def _records(board: Board) -> Iterator[Record]:
+    for standing in board.standings:
+        model = standing.entry.model
+        shared = {"dataset": board.title, "rank": standing.rank, "level_with": " ".join(map(str, standing.level_with))}
+        about = {"parameters": model.parameters, "revision": model.revision, "scoring": content.scoring(model)}
+        yield from (
+            with_bounds(one) | shared | about | {"model": standing.name} for one in _measurements(board, standing)
+        )
+
+
+def to_csv(boards: Sequence[Board]) -> str:
+    return spreadsheet(_CSV_COLUMNS, (record for board in boards for record in _records(board)))

@@ -1,0 +1,115 @@
+"""Ranks the models that took one test, and finds which of them cannot be told apart."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from robustqa.display import one_line
+from robustqa.errors import DataError
+from robustqa.evaluation import statistics
+from robustqa.evaluation.results import Cell, Published, Results
+from robustqa.evaluation.statistics import Estimate
+from robustqa.reporting.figures import is_significant
+from robustqa.reporting.leaderboard.entries import Entry, Exam, gather
+
+
+@dataclass(frozen=True)
+class Standing:
+    entry: Entry
+    name: str
+    rank: int
+    score: Estimate  # worst-case accuracy, or with no attack clean accuracy
+    level_with: list[int]  # the ranks of the models that it cannot be told apart from
+    p_holm: dict[str, float]  # by attack, over the whole board, so that it matters not which models shared a run
+    published: list[Published]
+
+
+@dataclass(frozen=True)
+class Board:
+    title: str
+    exam: Exam
+    standings: list[Standing]
+    apart: str | None  # why it is not ranked with an earlier board of the same name
+
+    @property
+    def sample(self) -> Entry:
+        """Any entry, for what all of them share."""
+        return self.standings[0].entry
+
+    @property
+    def attacked(self) -> list[Cell]:
+        """The sample's cells: attacks, then controls, then ablations."""
+        return sorted(self.sample.attacked, key=lambda cell: ("attack", "control", "ablation").index(cell.kind))
+
+    @property
+    def attacks(self) -> list[str]:
+        """Those that the worst case is taken over."""
+        return [cell.attack for cell in self.attacked if cell.kind == "attack"]
+
+
+def _numbered(names: Sequence[str]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for name in map(one_line, names):
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name} ({seen[name]})"
+
+
+def _level_pairs(entries: Sequence[Entry]) -> set[tuple[int, int]]:
+    """The places, both ways round, of the pairs whose paired test fails after Holm's correction over all pairs."""
+    pairs = list(combinations(range(len(entries)), 2))
+    tests = [statistics.paired(entries[a].credits - entries[b].credits, entries[0].clusters).p_value for a, b in pairs]
+    level = {pair for pair, p in zip(pairs, statistics.holm(tests), strict=True) if not is_significant(p)}
+    return level | {(b, a) for a, b in level}
+
+
+def _corrected_drops(entries: Sequence[Entry]) -> list[dict[str, float]]:
+    tests = [{cell.attack: cell.p_value for cell in entry.attacked if cell.p_value is not None} for entry in entries]
+    adjusted = iter(statistics.holm([p for own in tests for p in own.values()]))
+    return [{attack: next(adjusted) for attack in own} for own in tests]
+
+
+def _score(entry: Entry) -> float:
+    return round(float(entry.credits.mean()), 9)
+
+
+def _standings(every: Sequence[Entry]) -> list[Standing]:
+    copies: dict[tuple[object, ...], list[Entry]] = {}  # a reference row is often in every run
+    for entry in every:
+        copies.setdefault((entry.model.name, entry.model.revision, entry.outcome), []).append(entry)
+    ranked = sorted(copies.values(), key=lambda own: (-_score(own[0]), -round(own[0].clean.accuracy or 0, 9)))
+    entries = [own[0] for own in ranked]
+    scores = list(map(_score, entries))
+    ranks = [scores.index(score) + 1 for score in scores]
+    names = list(_numbered([entry.model.name for entry in entries]))
+    level, p_holm = _level_pairs(entries), _corrected_drops(entries)
+    return [
+        Standing(
+            entry=entry,
+            name=names[place],
+            rank=ranks[place],
+            score=statistics.accuracy(entry.credits, entry.clusters),
+            level_with=sorted({ranks[other] for own, other in level if own == place}),
+            p_holm=p_holm[place],
+            published=sorted({one for copy in ranked[place] for one in copy.published}, key=Published.model_dump_json),
+        )
+        for place, entry in enumerate(entries)
+    ]
+
+
+def rank(runs: Sequence[Results]) -> list[Board]:
+    """By the name of the data set, and then with the most models first."""
+    found = [
+        (min(entry.dataset.name for entry in entries), exam, _standings(entries))
+        for exam, entries in gather(runs).items()
+    ]
+    if not found:
+        raise DataError("there is nothing to rank: no model in these runs was scored on items with known answers")
+    found.sort(key=lambda one: (one[0], -len(one[2]), -len(one[1].items), -len(one[1].attacks), one[1]))
+    boards: list[Board] = []
+    firsts: dict[str, Exam] = {}
+    for title, (name, exam, standings) in zip(_numbered([one[0] for one in found]), found, strict=True):
+        differences = exam.differences(firsts.setdefault(name, exam))
+        apart = f"Ranked apart from {one_line(name)} above: the {' and '.join(differences)} differ."
+        boards.append(Board(title, exam, standings, apart if differences else None))
+    return boards
