@@ -7,6 +7,7 @@ import json
 import os
 import tomllib
 import uuid
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ from pydantic import BaseModel, ValidationError
 from robustqa.errors import DataError, SpecError, explain
 
 Settings = TypeVar("Settings", bound=BaseModel)
+
+MAX_UNPACKED_BYTES = 1 << 30
 
 
 def cache_folder() -> Path:
@@ -53,11 +56,45 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
             raise DataError(f"{output} is an input of this job, and would be overwritten; choose another output")
 
 
+def check_size(size: int, source: str) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise DataError(f"{source} holds more than the limit of {MAX_UNPACKED_BYTES >> 20:,} MiB, unpacked")
+
+
+def gunzipped(content: bytes, source: str) -> bytes:
+    """The content itself if it is not gzipped."""
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:  # measured first, so that too much is never held
+            while file.read(1 << 20):
+                check_size(file.tell(), source)
+            file.seek(0)
+            return file.read()
+    except (OSError, EOFError, zlib.error) as error:
+        raise DataError(f"{source}: damaged gzip file ({error})") from None
+
+
+def open_zip(content: bytes, source: str) -> zipfile.ZipFile:
+    """An archive whose members are whole, and within the limit."""
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        check_size(sum(member.file_size for member in archive.infolist()), source)
+        for member in archive.infolist():
+            # The other methods are unpacked with no bound, whatever size is declared.
+            if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise DataError(f"{source} has a password or an unusual compression; unpack it")
+        if damaged := archive.testzip():
+            raise zipfile.BadZipFile(f"{damaged} cannot be unpacked")
+    except (zipfile.BadZipFile, OSError, EOFError, ValueError, NotImplementedError, zlib.error) as error:
+        raise DataError(f"{source}: damaged zip archive or workbook ({error})") from None
+    return archive
+
+
 def decode(content: bytes, source: str) -> str:
     """Text with "\\n" line ends, from UTF-8, UTF-16 or Windows-1252, gzipped or not."""
+    content = gunzipped(content, source)
     try:
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.decompress(content)
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             text = content.decode("utf-16")
         elif b"\x00" in content[:2]:
@@ -67,8 +104,6 @@ def decode(content: bytes, source: str) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise DataError(f"{source}, line {line}: not valid {error.encoding} text; save the file as UTF-8") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"{source}: damaged gzip file ({error})") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -13,5 +13,5 @@ DATA: Registry[DataSource] = Registry(
         "recam2": "robustqa.data.benchmarks:Recam2",
         "hf": "robustqa.data.hub:HubSet",
     },
-    class_for_path=lambda path: "robustqa.data.hub:SavedSet" if path.is_dir() else "robustqa.data.files:DataFile",
+    class_for_path=lambda path: "robustqa.data.hub:Folder" if path.is_dir() else "robustqa.data.files:DataFile",
 )

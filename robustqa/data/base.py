@@ -20,6 +20,7 @@ class Dataset:
     spec: str
     items: Sequence[Item]
     files: Sequence[Path] = ()  # no output may overwrite these
+    skipped: int = 0  # bad rows that on_error=skip left out
 
     def sample(self, limit: int | None, seed: int) -> list[Item]:
         """Up to `limit` items in the file's order. A larger limit only adds to the choice."""
@@ -40,7 +41,9 @@ class DataSource(Labelled):
         return []
 
     def load(self) -> Dataset:
-        items = self.read()
+        return self.dataset_of(self.read())
+
+    def dataset_of(self, items: list[Item]) -> Dataset:
         if not items:
             raise DataError(f"{self.spec} has no items")
         if self.lang:
@@ -48,17 +51,29 @@ class DataSource(Labelled):
         return Dataset(self.label, self.spec, items, self.files())
 
 
+class UniqueIds:
+    """Numbers the repeats of a derived id, and refuses any other repeated id."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, object] = {}
+        self._repeats: Counter[str] = Counter()
+
+    def add(self, place: object, item: Item) -> Item:
+        if item.id in self._places and item.id == replace(item, id="").id:
+            self._repeats[item.id] += 1
+            item = replace(item, id=f"{item.id}-{self._repeats[item.id] + 1}")
+        if item.id in self._places:
+            raise DataError(f"the id {item.id!r} is already used at {self._places[item.id]}")
+        self._places[item.id] = place
+        return item
+
+
 def with_unique_ids(items: Iterable[tuple[str, Item]]) -> list[Item]:
-    """Numbers the repeats of a derived id, and refuses any other repeated id. Each item comes with its place."""
-    places: dict[str, str] = {}
-    repeats: Counter[str] = Counter()
-    unique = []
+    """Each item comes with its place."""
+    ids, unique = UniqueIds(), []
     for place, item in items:
-        if item.id in places and item.id == replace(item, id="").id:
-            repeats[item.id] += 1
-            item = replace(item, id=f"{item.id}-{repeats[item.id] + 1}")
-        if item.id in places:
-            raise DataError(f"{place}: the id {item.id!r} is already used at {places[item.id]}")
-        places[item.id] = place
-        unique.append(item)
+        try:
+            unique.append(ids.add(place, item))
+        except DataError as error:
+            raise DataError(f"{place}: {error}") from None
     return unique

@@ -7,16 +7,23 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from robustqa.data.base import DataSource
+from robustqa.data.collect import collect
+from robustqa.data.columns import Columns
 from robustqa.data.download import RemoteFile
-from robustqa.data.files import json_rows
-from robustqa.data.layouts import to_items
+from robustqa.data.json_rows import json_rows
+from robustqa.data.rows import Table
 from robustqa.errors import DataError
 from robustqa.item import Item
 from robustqa.storage import decode, read_text
 
 
+def _items(text: str, source: str) -> list[Item]:
+    table = Table(json_rows(text, source), prefers_main_names=True)
+    return collect([table], source, Columns(), offers_skip=False)[0]
+
+
 def _read(path: Path) -> list[Item]:
-    return to_items(json_rows(read_text(path), str(path)), str(path))
+    return _items(read_text(path), str(path))
 
 
 class Sample(DataSource):
@@ -95,7 +102,7 @@ class OpenBookQA(DataSource):
         source = f"{path} ({member})"
         try:
             with zipfile.ZipFile(path) as archive:
-                return to_items(json_rows(decode(archive.read(member), source), source), source)
+                return _items(decode(archive.read(member), source), source)
         except (zipfile.BadZipFile, KeyError) as error:
             raise DataError(f"{path} is not the OpenBookQA archive: {error}") from None
 

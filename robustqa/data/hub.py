@@ -1,18 +1,19 @@
 """Data sets read through the `datasets` library."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from robustqa.data.base import DataSource
-from robustqa.data.files import LocalSource
-from robustqa.data.layouts import Columns, Row, to_items
+from robustqa.data.collect import RowSource
+from robustqa.data.files import DataFile
+from robustqa.data.folders import files_under
+from robustqa.data.rows import Place, Table
 from robustqa.errors import DataError, first_line, suggest
-from robustqa.item import Item
 
 
-class HubSet(DataSource, Columns):
+class HubSet(RowSource):
     """A data set on the Hugging Face hub, or a folder that `datasets` can open."""
 
     keyword = "hf"
@@ -21,7 +22,7 @@ class HubSet(DataSource, Columns):
     split: str | None = Field(default=None, description="its split, if it has several")
     revision: str | None = Field(default=None, description="a branch, tag or commit")
 
-    def read(self) -> list[Item]:
+    def tables(self) -> Iterable[Table]:
         import datasets
 
         table = self._open()
@@ -32,17 +33,14 @@ class HubSet(DataSource, Columns):
             table = table[self.split or next(iter(table))]
         elif self.split and self._is_saved() and str(table.split or self.split) != self.split:
             raise DataError(f"{self.spec}: the folder holds only the split {table.split}")
-        # A class label counts from 0, and is -1 where a test set hides it.
-        name = self.answer or next((name for name in ("answer", "label") if name in table.features), None)
-        labelled = isinstance(table.features.get(name), datasets.ClassLabel)
-        columns = self.model_copy(update={"answer_base": 0}) if labelled and self.answer_base is None else self
-        return to_items(self._rows(table, name if labelled else None), self.spec, columns)
+        labels = [name for name, feature in table.features.items() if isinstance(feature, datasets.ClassLabel)]
+        source = self.spec
+        rows = ((Place(source, "row", number), row) for number, row in enumerate(table, 1))
+        return [Table(rows, labels, prefers_main_names=True)]
 
-    def _rows(self, table: Any, class_label: str | None) -> Iterator[Row]:
-        for number, row in enumerate(table, 1):
-            if class_label and row[class_label] == -1:
-                row[class_label] = None
-            yield f"{self.spec}, row {number}", row
+    def files(self) -> list[Path]:
+        folder = self.locate(self.target)
+        return [folder, *files_under(folder)] if folder.is_dir() else []
 
     def _is_saved(self) -> bool:
         return any((self.locate(self.target) / name).exists() for name in ("state.json", "dataset_dict.json"))
@@ -60,5 +58,14 @@ class HubSet(DataSource, Columns):
             raise DataError(f"cannot load {self.spec}: {' '.join(str(error).split()) or first_line(error)}") from error
 
 
-class SavedSet(LocalSource, HubSet):
-    """A folder saved by `datasets`."""
+class Folder(DataFile, HubSet):
+    """A folder of data files, or one that `datasets` saved or that has a hub data set's card."""
+
+    def tables(self) -> Iterable[Table]:
+        card = self.locate(self.target) / "README.md"
+        has_card = card.is_file() and b"\nconfigs:" in card.read_bytes()
+        if not (self._is_saved() or has_card or self.config or self.revision):
+            return DataFile.tables(self)
+        if self.answers or self.sheet:
+            raise DataError(f"{self.spec}: answers= and sheet= have no effect on a folder that `datasets` reads")
+        return HubSet.tables(self)

@@ -1,0 +1,119 @@
+"""Reads an answer as a number, a letter or an option's text. What one row leaves open, the whole file may settle."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+from typing import Any
+
+from robustqa.data.columns import Columns, fold
+from robustqa.data.options import Options
+from robustqa.data.rows import as_text, is_empty
+from robustqa.errors import DataError
+
+_NUMBER = re.compile(r"(-?[0-9]{1,18})(?:\.0+)?")  # pandas writes 1.0 in a column that has a gap
+_DRESSED_LETTER = re.compile(
+    r"(?:(?:option|choice|answer)[ _:]*)?\(?([a-z])(?:[.):]+\s*(.*))?", re.IGNORECASE | re.DOTALL
+)
+_CLEAR_MAJORITY = 5  # times as many rows, for the others to be taken as slips
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """Each way in which it can be read. `number` may count from 0 or from 1; the others are places."""
+
+    typed: str = ""
+    number: int | None = None
+    letter: int | None = None
+    text: int | None = None
+
+    @property
+    def readings(self) -> list[str]:
+        return [kind for kind in ("number", "letter", "text") if getattr(self, kind) is not None]
+
+
+def read_answer(value: Any, options: Options, columns: Columns, integers_are_places: bool) -> Answer | None:
+    if is_empty(value):
+        return None
+    spelling = as_text(value, "the answer").strip()
+    is_integer = type(value) is int or (isinstance(value, float) and value.is_integer())
+    typed = str(int(value)) if is_integer else spelling
+    number = int(match[1]) if (match := _NUMBER.fullmatch(typed)) else None
+    kind = columns.answer_as
+    if number is not None and kind in (None, "number"):
+        is_whole = "." not in typed
+        if kind or (is_whole and (columns.answer_base is not None or (is_integer and integers_are_places))):
+            return Answer(typed, number)
+    if kind in (None, "letter") and typed in options.labels and not is_integer:
+        return Answer(typed, letter=options.labels.index(typed))
+
+    texts = [text and text.strip() for text in options.texts]
+    by_text = next((texts.index(one) for one in (spelling, typed) if one in texts), None)
+    by_letter = _letter(typed, len(texts))
+    if by_text is not None and number is not None and not ("." not in typed and 0 <= number <= len(texts)):
+        number = None
+    if by_text is None and by_letter is None and number is None:
+        by_letter, by_text = _loosely(typed, texts, options)
+    answer = Answer(
+        typed,
+        number if kind is None else None,
+        by_letter if kind in (None, "letter") else None,
+        by_text if kind in (None, "text") else None,
+    )
+    if not answer.readings:
+        ways = kind or "label, place or text"
+        raise DataError(f"the answer {typed[:80]!r} is not the {ways} of any of the {len(texts)} options")
+    return answer
+
+
+def _letter(text: str, count: int) -> int | None:
+    place = ascii_uppercase.find(text.upper(), 0, count) if len(text) == 1 else -1
+    return place if place >= 0 else None
+
+
+def _loosely(typed: str, texts: list[str | None], options: Options) -> tuple[int | None, int | None]:
+    """The place by letter and by text of an answer such as "(b)", "B. ice", "Option 2" or "ICE"."""
+    folded = [text and text.casefold() for text in texts]
+    by_text = folded.index(typed.casefold()) if folded.count(typed.casefold()) == 1 else None
+    names = [fold(name) for name in options.columns or options.labels][: len(texts)]
+    if typed[-1].isalnum() and typed[0].isalpha() and fold(typed) in names:
+        return names.index(fold(typed)), by_text
+    match = _DRESSED_LETTER.fullmatch(typed)
+    place = _letter(match[1], len(texts)) if match else None
+    agrees = match and place is not None and (match[2] or "").casefold() in ("", folded[place])
+    return place if agrees else None, by_text
+
+
+def usual_reading(answers: Sequence[Answer]) -> str | None:
+    """The way that all the answers with one reading are given, if they agree."""
+    kinds = {readings[0] for answer in answers if len(readings := answer.readings) == 1}
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def settled(answer: Answer, usual: str | None) -> Answer:
+    """The answer with one reading."""
+    if len(readings := answer.readings) == 1:
+        return answer
+    if answer.letter == answer.text:
+        return Answer(answer.typed, letter=answer.letter)
+    if usual in readings:
+        return Answer(answer.typed, **{usual: getattr(answer, usual)})
+    if answer.number is None:
+        fault, key = "one option's letter and another's text", "answer_as=letter"
+    else:
+        fault, key = "both a number and an option's text", "answer_base=0, answer_base=1"
+    raise DataError(f"the answer {answer.typed!r} is {fault}; add {key} or answer_as=text to the spec")
+
+
+def infer_base(numbers: Sequence[tuple[int, int]], usually_zero: bool, skips: bool) -> int | None:
+    """What numbered answers count from, if the file shows it. Each comes with its number of options."""
+    zeros = sum(number == 0 for number, _ in numbers)
+    tops = sum(number == count for number, count in numbers)
+    if not numbers or (usually_zero and not (skips and tops > zeros)):
+        return 0
+    if zeros and tops:
+        # Skipping the wrong side would leave every other answer off by one.
+        if skips and max(zeros, tops) < _CLEAR_MAJORITY * min(zeros, tops):
+            return None
+        return int(tops > zeros)
+    return None if usually_zero or zeros == tops else int(tops > 0)

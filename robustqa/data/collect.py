@@ -1,0 +1,167 @@
+"""From tables of rows to items: settles what only the whole data set shows, and gathers every bad row."""
+
+import logging
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from robustqa.data.answers import infer_base, settled, usual_reading
+from robustqa.data.base import Dataset, DataSource, UniqueIds
+from robustqa.data.columns import Columns, Layouts
+from robustqa.data.layouts import Draft, draft, questions
+from robustqa.data.rows import LostPlace, Place, Table
+from robustqa.display import counted
+from robustqa.errors import DataError
+from robustqa.item import Item
+
+logger = logging.getLogger(__name__)
+
+CAUSES_SHOWN = 100  # past these, a bad row is listed by its place alone
+CAUSES_SHOWN_ON_SKIPPING = 5
+
+
+class RowSource(DataSource, Columns):
+    """A source whose rows may have any known layout."""
+
+    @abstractmethod
+    def tables(self) -> Iterable[Table]: ...
+
+    def read(self) -> list[Item]:
+        return collect(self.tables(), self.spec, self)[0]
+
+    def load(self) -> Dataset:
+        items, skipped = collect(self.tables(), self.spec, self)
+        return replace(self.dataset_of(items), skipped=skipped)
+
+
+def collect(tables: Iterable[Table], source: str, columns: Columns, offers_skip: bool = True) -> tuple[list[Item], int]:
+    """The items, and the number of bad rows skipped. Unless they are to be, one error lists them all."""
+    collection = _Collection(source, columns)
+    for table in tables:
+        collection.add(table)
+    items = collection.items()
+    faults = [(collection.places[order], cause) for order, cause in sorted(collection.faults.items())]
+    if faults and (collection.must_stop or columns.on_error == "stop" or not items):
+        hint = f" ({counted(len(faults), 'bad row')} in all; add on_error=skip to go on without)"
+        can_skip = offers_skip and bool(items) and not collection.must_stop
+        raise DataError("\n".join([*_listing(faults, CAUSES_SHOWN), *collection.doubts]) + hint * can_skip)
+    if collection.doubts:
+        raise DataError(collection.doubts[0])
+    if faults:
+        lines = "\n".join(_listing(faults, CAUSES_SHOWN_ON_SKIPPING))
+        logger.warning("skipped %s of %s:\n%s", counted(len(faults), "bad row"), source, lines)
+    return items, len(faults)
+
+
+class _Collection:
+    def __init__(self, source: str, columns: Columns) -> None:
+        self.source, self.columns = source, columns
+        self.places: list[Place] = []
+        self.drafts: dict[int, Draft] = {}
+        self.faults: dict[int, str] = {}
+        self.doubts: list[str] = []  # about the whole data set
+        self.must_stop = False
+        self._layouts = {prefers: Layouts(columns, prefers) for prefers in (False, True)}
+
+    def add(self, table: Table) -> None:
+        layouts, first = self._layouts[table.prefers_main_names], len(self.places)
+        answers_file, answers = table.answers or (None, [])
+        given = iter(answers)
+        for outer in table.rows:
+            for place, row in questions(*outer, layouts):
+                try:
+                    one = draft(row, layouts, table.class_labels, next(given, None))
+                    if table.file:
+                        one.meta.setdefault("file", table.file)
+                    self.drafts[len(self.places)] = one
+                except DataError as error:
+                    self.faults[len(self.places)] = str(error)
+                    self.must_stop |= isinstance(error, LostPlace)
+                self.places.append(place)
+        if answers_file and len(answers) != (count := len(self.places) - first) and not self.must_stop:
+            raise DataError(f"{answers_file} has {counted(len(answers), 'answer')} for {counted(count, 'row')}")
+
+    def items(self) -> list[Item]:
+        self._settle_readings()
+        self._qualify_ids()
+        base = self._base()
+        self._advise()
+        items, unique = [], UniqueIds()
+        for order in list(self.drafts):
+            one = self.drafts.pop(order)  # so that drafts and items are not both held
+            if base is None:
+                one.answer = None
+            try:
+                items.append(unique.add(self.places[order], one.item(base or 0)))
+            except DataError as error:
+                self.faults[order] = str(error)
+        return items
+
+    def _settle_readings(self) -> None:
+        usual = usual_reading([one.answer for one in self.drafts.values() if one.answer and one.answer.typed])
+        for order, one in list(self.drafts.items()):
+            try:
+                one.answer = one.answer and settled(one.answer, usual)
+            except DataError as error:
+                self.faults[order], self.must_stop = str(error), True  # the row is not bad, so it is not skipped
+                del self.drafts[order]
+
+    def _qualify_ids(self) -> None:
+        """Files in one folder often each number their rows from 1."""
+        homes: dict[str, str] = {}
+        named = [(one, self.places[order].source) for order, one in self.drafts.items() if one.id]
+        if any(homes.setdefault(one.id, source) != source for one, source in named):
+            for one, source in named:
+                one.id = f"{one.meta.get('file', source)}:{one.id}"
+
+    def _base(self) -> int | None:
+        numbered = [(one.answer.number, one) for one in self.drafts.values() if one.answer]
+        numbers = [(number, len(one.options)) for number, one in numbered if number is not None]
+        if numbers and len(numbers) == len(self.drafts) and all(number == -1 for number, _ in numbers):
+            return None  # a test set that hides its answers
+        if self.columns.answer_base is not None:
+            return self.columns.answer_base
+        usually_zero = all(one.counts_from_zero for number, one in numbered if number is not None)
+        base = infer_base(numbers, usually_zero, self.columns.on_error == "skip")
+        if base is None:
+            self.must_stop = True
+            self.doubts.append(
+                f"{self.source}: the answers could count from 0 or from 1; "
+                "add answer_base=0 or answer_base=1 to the spec"
+            )
+        return base
+
+    def _advise(self) -> None:
+        if advice := self._layouts[True].advice:
+            keys = ",".join(f"{part}={column}" for part, column in advice.items())
+            logger.warning("%s: to use its %s, add %s to the spec", self.source, " and ".join(advice), keys)
+        numbered = [one for one in self.drafts.values() if one.answer and one.answer.number is not None]
+        is_open = self.columns.answer_base is None and self.columns.answer_as is None and not self.doubts
+        if is_open and numbered and all(one.answer and one.answer.typed in one.options for one in numbered):
+            logger.warning(
+                "%s: the answers are read as places, but each is also an option's text; "
+                "add answer_as=number or answer_as=text to the spec",
+                self.source,
+            )
+
+
+def _listing(faults: Sequence[tuple[Place, str]], causes_shown: int) -> Iterator[str]:
+    if len(faults) > CAUSES_SHOWN_ON_SKIPPING and len({cause for _, cause in faults}) == 1:
+        yield from (f"{places}: {faults[0][1]}" for places in _ranges(faults))
+        return
+    yield from (f"{place}: {cause}" for place, cause in faults[:causes_shown])
+    if rest := faults[causes_shown:]:
+        yield f"and {len(rest):,} more: {'; '.join(_ranges(rest))}"
+
+
+def _ranges(faults: Sequence[tuple[Place, str]]) -> Iterator[str]:
+    """For each file, a text such as "a.csv, lines 2-9, 14"."""
+    for (source, unit), group in groupby((place for place, _ in faults), lambda place: place[:2]):
+        places = list(group)
+        if len({place.number for place in places}) == 1 and len(places) < CAUSES_SHOWN:
+            yield str(places[0]) + "".join(place.within for place in places[1:])
+            continue
+        numbers = enumerate(dict.fromkeys(place.number for place in places))
+        runs = [[number for _, number in run] for _, run in groupby(numbers, lambda pair: pair[1] - pair[0])]
+        yield f"{source}, {unit}s " + ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)

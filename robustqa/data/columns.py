@@ -1,0 +1,195 @@
+"""Tells which column holds which part of an item, from the spec or from the columns' names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from string import ascii_lowercase
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+_MAIN_NAMES = {
+    "id": "id",
+    "passage": "passage article context",
+    "question": "question question_stem goal",
+    "options": "options choices",
+    "answer": "answer answerkey label",
+}
+_MAIN_OPTION = re.compile(r"(?:option|choice|answer|sol)[_ ]?(\d+|[a-r])|([a-h])")  # not "s", as in "answers"
+# Folded, and the likeliest first. A context with no question is itself the text to complete.
+_ALL_NAMES = {
+    "id": "id",
+    "question": "questiontext question questionstem goal stem query prompt problem input inputs sentence ctx "
+    "startphrase questions q text context premise",
+    "passage": "passage article context passagetext readingpassage florespassage story paragraph premise",
+    "options": "options choices answerchoices answeroptions endings candidates alternatives mc1targets targetscores "
+    "multiplechoicetargets",
+    "answer": "answer answerkey correctanswer correctanswers correctoption correctchoice correct rightanswer "
+    "answerindex answeridx answerletter correctanswernum correctindex correctletter gold goldlabel goldindex cop "
+    "label key ans solution target answers",
+}
+_OPTION_STEM = re.compile(r"|(answer)?(option|choice)|(mc)?answer|ans|opt?|sol(ution)?|ending|alternative|response")
+_WRONG_OPTION = re.compile(r"(distract[oe]r|(incorrect|wrong)(answer|option|choice)?)(s|\d+|[a-h])?")
+_REMARK = re.compile(r" - .{4,}|\([^()]{4,}\)")  # as in "Answer 1 - max 75 characters"
+_LONGEST_NAME = 200
+
+
+class Columns(BaseModel):
+    """Spec keys for data whose layout is not recognised."""
+
+    id: str | None = Field(default=None, description="the id column")
+    passage: str | None = Field(default=None, description="the passage column")
+    question: str | None = Field(default=None, description="the question column")
+    options: str | None = Field(default=None, description="the column that lists the options, or one each: [a,b,c]")
+    answer: str | None = Field(default=None, description="the answer column")
+    answer_base: int | None = Field(default=None, ge=0, le=1, description="whether numbered answers count from 0 or 1")
+    answer_as: Literal["number", "letter", "text"] | None = Field(default=None, description="how answers are given")
+    blank: str | None = Field(default=None, min_length=1, description="what marks a question's blank, such as _")
+    on_error: Literal["stop", "skip"] = Field(default="stop", description="what to do about bad rows")
+
+
+@dataclass(frozen=True)
+class Layout:
+    id: str | None = None
+    passage: str | None = None
+    question: str | None = None
+    options: str | None = None  # one column that holds them all
+    option_columns: tuple[str, ...] = ()
+    wrong_columns: tuple[str, ...] = ()  # the options are these and the answer
+    answer: str | None = None
+    blank: str | None = None
+    by_main_names: bool = False
+    fault: str | None = None
+
+
+def fold(name: str) -> str:
+    """A column's name without its letter case, spacing, punctuation or remark."""
+    return re.sub(r"[\W_]+", "", _REMARK.sub("", name[:_LONGEST_NAME]).casefold())
+
+
+def _numbered(keys: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """The runs of columns that differ only in a last number or letter, by their stem."""
+    families: defaultdict[tuple[str, bool], dict[str, str]] = defaultdict(dict)
+    for key in keys:
+        if match := re.fullmatch(r"(\D*)([0-9]{1,6}|[a-z])", fold(key)):
+            families[match[1], match[2].isdigit()][match[2]] = key
+    runs = {}
+    for (stem, is_number), family in families.items():
+        if is_number:
+            marks = sorted(family, key=int)
+        else:  # a gap past H ends the run, so that a column Q or X is not taken for an option
+            end = next((place for place in range(8, 26) if ascii_lowercase[place] not in family), 26)
+            marks = [letter for letter in ascii_lowercase[:end] if letter in family]
+        if len(marks) > 1 and marks[0].lstrip("0") in ("", "1", "a"):
+            runs[stem] = tuple(family[mark] for mark in marks)
+    return runs
+
+
+class Layouts:
+    """Finds the layout of each distinct set of columns once.
+
+    With `prefers_main_names`, a row whose question and options go by the main names is read by those alone: its
+    items keep their content hashes as more names become known. `advice` then has the keys that would take the rest.
+    """
+
+    def __init__(self, columns: Columns, prefers_main_names: bool = False) -> None:
+        self.columns, self.prefers_main_names = columns, prefers_main_names
+        self.advice: dict[str, str] = {}
+        self._known: dict[tuple[str, ...], Layout] = {}
+
+    def of(self, names: Iterable[str]) -> Layout:
+        keys = tuple(names)
+        if keys not in self._known:
+            self._known[keys] = self._find(keys)
+        return self._known[keys]
+
+    def _find(self, keys: Sequence[str]) -> Layout:
+        named = self._named(keys)
+        if named.fault:
+            return named
+        layout = _checked(_by_all_names(keys, named), keys)
+        if self.prefers_main_names and not (main := _checked(_by_main_names(keys, named), keys)).fault:
+            for part in ("answer", "passage"):
+                if getattr(layout, part) and not getattr(main, part):
+                    self.advice[part] = getattr(layout, part)
+            if main.option_columns and set(main.option_columns) < set(layout.option_columns):
+                self.advice["options"] = f"[{','.join(layout.option_columns)}]"
+            return main
+        return layout
+
+    def _named(self, keys: Sequence[str]) -> Layout:
+        spellings = {key.strip().casefold(): key for key in keys} | {key: key for key in keys}
+
+        def find(name: str) -> str | None:
+            return spellings.get(name, spellings.get(name.strip().casefold()))
+
+        found: dict[str, str | None] = {}
+        several: tuple[str, ...] = ()
+        for part in _MAIN_NAMES:
+            if not (name := getattr(self.columns, part)):
+                continue
+            names = name.split(",") if part == "options" and find(name) is None else [name]
+            if missing := [one for one in names if find(one) is None]:
+                return Layout(fault=f"there is no column {missing[0]!r}; the columns are {_listed(keys)}")
+            if len(names) > 1:
+                several = tuple(str(find(one)) for one in names)
+            else:
+                found[part] = find(name)
+        return replace(Layout(option_columns=several, blank=self.columns.blank), **found)  # type: ignore[arg-type]
+
+
+def _listed(keys: Sequence[str]) -> str:
+    return ", ".join(key[:40] for key in keys[:30]) + ", ..." * (len(keys) > 30)
+
+
+def _checked(layout: Layout, keys: Sequence[str]) -> Layout:
+    if layout.question is None:
+        fault = f"no question among the columns {_listed(keys)}; name its column with question=COLUMN"
+    elif not (layout.options or layout.option_columns or layout.wrong_columns):
+        fault = f"no options among the columns {_listed(keys)}; name them with options=COLUMN or options=[ONE,EACH]"
+    else:
+        return layout
+    return replace(layout, fault=fault)
+
+
+def _free(keys: Sequence[str], layout: Layout) -> list[str]:
+    taken = {*(getattr(layout, part) for part in _MAIN_NAMES), *layout.option_columns}
+    return [key for key in keys if key not in taken]
+
+
+def _filled(layout: Layout, names: dict[str, str], spellings: dict[str, str]) -> Layout:
+    """Gives each part that has no column the first of its names that is there."""
+    for part, known in names.items():
+        if not getattr(layout, part) and not (part == "options" and layout.option_columns):
+            key = next((spellings.pop(name) for name in known.split() if name in spellings), None)
+            layout = replace(layout, **{part: key})  # type: ignore[arg-type]
+    return layout
+
+
+def _by_main_names(keys: Sequence[str], named: Layout) -> Layout:
+    layout = _filled(replace(named, by_main_names=True), _MAIN_NAMES, {key.strip().lower(): key for key in keys})
+    if layout.options or layout.option_columns:
+        return layout
+    marks = {key: match[1] or match[2] for key in keys if (match := _MAIN_OPTION.fullmatch(key.strip().lower()))}
+    ordered = sorted(marks, key=lambda key: marks[key].zfill(4))
+    return replace(layout, option_columns=tuple(ordered)) if len(ordered) > 1 else layout
+
+
+def _by_all_names(keys: Sequence[str], named: Layout) -> Layout:
+    layout = _filled(named, _ALL_NAMES, {fold(key): key for key in reversed(_free(keys, named))})
+    if not named.question and fold(layout.question or "") == "sentence":
+        layout = replace(layout, blank=layout.blank or "_")
+    if layout.options or layout.option_columns:
+        return layout
+    free = _free(keys, layout)
+    runs = _numbered(free)
+    if known := [run for stem, run in runs.items() if _OPTION_STEM.fullmatch(stem)]:
+        return replace(layout, option_columns=max(known, key=len))
+    if layout.answer and (wrong := tuple(key for key in free if _WRONG_OPTION.fullmatch(fold(key)))):
+        return replace(layout, wrong_columns=wrong)
+    if listed := next((key for key in keys if fold(key) == "answers" and key != named.answer), None):
+        return replace(layout, options=listed, answer=None if layout.answer == listed else layout.answer)
+    if layout.answer and len(runs) == 1:  # such as "Antwort 1" and "Antwort 2"
+        return replace(layout, option_columns=next(iter(runs.values())))
+    return layout

@@ -1,0 +1,72 @@
+"""Rows from text that is separated by commas, semicolons, tabs or bars."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from robustqa.data.columns import Columns
+from robustqa.data.grids import OPENING_ROWS, Cells, Header, filled, find_header
+from robustqa.data.limits import MAX_ROW_CHARACTERS, check_length
+from robustqa.data.rows import LostPlace, Place, Row
+from robustqa.errors import DataError
+
+_SEPARATORS = "\t;,|"
+_LINE = re.compile(r".+\n?|\n")
+
+
+def _cells(text: str, source: str, separator: str, *, quoted: bool = True, padded: bool = False) -> Iterator[Cells]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+    start = 0  # of the row that is being read
+    end = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal end
+        for line in _LINE.finditer(text):
+            end = line.end()
+            yield line[0] if end - start <= MAX_ROW_CHARACTERS else '""x\n'  # ends the row with an error, unread
+
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines(), delimiter=separator, quoting=quoting, skipinitialspace=padded, strict=not padded)
+    while end < len(text):
+        start, place = end, Place(source, "line", reader.line_num + 1)
+        cells: list[str] | DataError
+        try:
+            cells = next(reader)
+        except csv.Error:
+            cause = 'a quotation mark is not closed, or text follows it; inside quotes, write one as ""'
+            cells = DataError(cause) if reader.line_num == place.number else LostPlace(cause)
+        try:
+            check_length(end - start)
+        except DataError as error:
+            cells = DataError(str(error)) if reader.line_num == place.number else LostPlace(str(error))
+        yield place, cells
+
+
+def _uses_quotes(text: str) -> bool:
+    """Tab-separated files often have no quoting, so that a text may begin with a quotation mark."""
+    if '"' not in text or re.search(r'(^|[\t\n])"[^"\t\n]*""', text):
+        return True
+    return not any(isinstance(cells, DataError) for _, cells in _cells(text, "", "\t"))
+
+
+def csv_rows(text: str, source: str, columns: Columns) -> Iterator[Row]:
+    """The separator is the one under which the first rows have a known layout."""
+    if not text or text.isspace():
+        return iter(())
+    faults = []
+    for separator in sorted(_SEPARATORS, key=lambda mark: -text.count(mark, 0, 100_000)):
+        if separator not in text and separator != ",":
+            continue
+        quoted = separator != "\t" or _uses_quotes(text)
+        opening = list(islice(filled(_cells(text, source, separator, quoted=quoted)), OPENING_ROWS))
+        header = find_header(opening, columns)
+        if isinstance(header, DataError):  # a space after each separator hides the quotes that follow it
+            padded = list(islice(filled(_cells(text, source, separator, quoted=quoted, padded=True)), OPENING_ROWS))
+            if isinstance(again := find_header(padded, columns), Header):
+                header = Header(again.after, again.names, again.layout, is_padded=True)
+        if not isinstance(header, DataError):
+            grid = _cells(text, source, separator, quoted=quoted, padded=header.is_padded)
+            return header.rows(filled(grid), are_ragged=False)
+        faults.append(header)
+    raise DataError(f"{source}: {faults[0]}")

@@ -1,0 +1,167 @@
+"""Rows from a grid of cells, as in CSV or a sheet: finds the header under any title, or the columns without one."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from robustqa.data.columns import Columns, Layout, Layouts, fold
+from robustqa.data.limits import MAX_OPTIONS
+from robustqa.data.rows import Place, Row, is_empty
+from robustqa.errors import DataError
+
+OPENING_ROWS = 100  # that are searched for the header
+MAX_COLUMNS = 16_384  # as in Excel
+
+Cells = tuple[Place, Sequence[str] | DataError]
+
+_LETTER = re.compile(r"\(?[A-Za-z][.)]?")
+_NO_HEADER = (
+    "no header names a question and options, and the rows are not a question, its options and its answer; "
+    "number the columns, as in question=2,options=[3,4,5],answer=6"
+)
+
+
+def _width(cells: Sequence[str]) -> int:
+    return next((place for place in range(len(cells), 0, -1) if not is_empty(cells[place - 1])), 0)
+
+
+def filled(rows: Iterable[Cells]) -> Iterator[Cells]:
+    for place, cells in rows:
+        if not isinstance(cells, DataError) and _width(cells) > MAX_COLUMNS:
+            yield place, DataError(f"the row has {_width(cells):,} cells, and the limit is {MAX_COLUMNS:,}")
+        elif isinstance(cells, DataError) or _width(cells):
+            yield place, cells
+
+
+@dataclass(frozen=True)
+class Header:
+    after: int  # the number of the last line or row that is not data
+    names: Sequence[str]
+    layout: Layout
+    is_padded: bool = False  # with spaces, which are then no part of any cell
+
+    def rows(self, grid: Iterable[Cells], are_ragged: bool) -> Iterator[Row]:
+        """In a ragged grid, a row that ends early has only left out its empty cells."""
+        parts = (self.layout.question, self.layout.options, self.layout.answer, *self.layout.option_columns[:2])
+        needed = 0 if are_ragged else max(self.names.index(part) + 1 for part in parts if part)
+        asked = self.names.index(str(self.layout.question))
+        for place, cells in grid:
+            if place.number <= self.after:
+                continue
+            if isinstance(cells, DataError):
+                yield place, cells
+            elif len(cells) < needed or (not are_ragged and _width(cells) > len(self.names)):
+                hint = "; put a text that holds the separator in quotes" if len(cells) > needed else ""
+                yield place, DataError(f"the row has {len(cells)} cells, and the header has {len(self.names)}{hint}")
+            elif not self._is_repeated(cells, asked):
+                yield place, self._row(cells)
+
+    def _is_repeated(self, cells: Sequence[str], asked: int) -> bool:
+        """As it is where files were joined."""
+        is_like = len(cells) > asked and _name(cells[asked]) == self.names[asked]
+        return is_like and _names(cells)[: _width(cells)] == self.names[: _width(cells)]
+
+    def _row(self, cells: Sequence[str]) -> dict[str, str]:
+        if self.is_padded:
+            cells = [cell.strip() for cell in cells]
+        row = dict(zip(self.names, [*cells, *[""] * (len(self.names) - len(cells))], strict=False))
+        row.pop("", None)
+        if self.layout.id:
+            row[self.layout.id] = row[self.layout.id].strip()
+        return row
+
+
+@dataclass(frozen=True)
+class NoHeader:
+    """Each row is a question, its options and its answer, as in MMLU."""
+
+    after: int
+    margin: int  # empty columns on the left
+    width: int
+    is_padded = False
+
+    def rows(self, grid: Iterable[Cells], are_ragged: bool) -> Iterator[Row]:
+        for place, cells in grid:
+            if place.number > self.after:
+                yield place, cells if isinstance(cells, DataError) else self._row(cells, are_ragged)
+
+    def _row(self, cells: Sequence[str], are_ragged: bool) -> dict[str, str] | DataError:
+        end = _width(cells)
+        lacks_last = end < self.width and (are_ragged or len(cells) >= self.width)
+        if end - self.margin < 4 or (lacks_last and not _LETTER.fullmatch(cells[end - 1].strip())):
+            return DataError("the row should be a question, at least 2 options and an answer")
+        if end > self.width:
+            return DataError(f"the row has {end} cells, and most have {self.width}")
+        return {"question": cells[self.margin], "answer": cells[end - 1]} | {
+            f"option {number}": cell for number, cell in enumerate(cells[self.margin + 1 : end - 1], 1)
+        }
+
+
+def _name(cell: str) -> str:
+    return " ".join(cell.replace("\ufeff", "").split()).lower()
+
+
+def _names(cells: Sequence[str]) -> list[str]:
+    """In lower case. Those that repeat are numbered, as in "option 1" and "option 2"."""
+    names = list(map(_name, cells))
+    totals, seen = Counter(names), Counter[str]()
+    for place, name in enumerate(names):
+        if name and totals[name] > 1:
+            seen[name] += 1
+            names[place] = f"{name} {seen[name]}"
+    return names
+
+
+def _ends_in_answer(cells: Sequence[str]) -> bool:
+    _, *options, answer = cells
+    is_place = re.fullmatch(r"[0-9]{1,4}", answer) and int(answer) <= len(options)
+    return bool(is_place or answer in options) or (
+        bool(_LETTER.fullmatch(answer)) and ord(fold(answer)) - ord("a") < len(options)
+    )
+
+
+def _without_header(opening: Sequence[tuple[Place, Sequence[str]]]) -> NoHeader | None:
+    margin = min(next(place for place, cell in enumerate(cells) if not is_empty(cell)) for _, cells in opening)
+    rows = [(place, [cell.strip() for cell in cells[margin : _width(cells)]]) for place, cells in opening]
+    rows = [(place, cells) for place, cells in rows if 4 <= len(cells) <= MAX_OPTIONS + 2]
+    if not rows or not _ends_in_answer(rows[0][1]):  # then it is a header, with names that are not known
+        return None
+    answered = sum(_ends_in_answer(cells) for _, cells in rows)
+    # An id, a subject or a passage in the first column would otherwise be taken for the question.
+    asking = sum(bool(re.search(r"[\s?=]|[^\x00-\x7f]", cells[0])) for _, cells in rows)
+    late = sum(cells[1].endswith(("?", "\uff1f")) and not cells[2].endswith(("?", "\uff1f")) for _, cells in rows)
+    if min(answered, asking) * 2 <= len(rows) or late * 4 > len(rows):
+        return None
+    widths = Counter(len(cells) for _, cells in rows)
+    width = widths.most_common(1)[0][0]
+    if widths[width] * 5 < len(rows) * 4:  # the number of options varies
+        width = max(widths)
+    titles = [place.number for place, cells in opening if place.number < rows[0][0].number]
+    return NoHeader(max(titles, default=0), margin, margin + width)
+
+
+def find_header(opening: Sequence[Cells], columns: Columns) -> Header | NoHeader | DataError:
+    """Gives the error rather than raising it, since another separator or sheet may do."""
+    readable = [(place, cells) for place, cells in opening if not isinstance(cells, DataError)]
+    if not readable:
+        return DataError(str(opening[0][1]) if opening else "it has no rows")
+    layouts, widest = Layouts(columns), max(_width(cells) for _, cells in readable)
+    named = [name for name in (columns.id, columns.passage, columns.question, columns.options, columns.answer) if name]
+    if columns.question and all(re.fullmatch(r"[0-9, ]+", name) for name in named):
+        numbers = [str(number) for number in range(1, widest + 1)]
+        layout = layouts.of(numbers)
+        if not columns.options or layout.fault:
+            return DataError(layout.fault or "give the options' columns too, as in options=[3,4,5]")
+        return Header(0, numbers, layout)
+    for place, cells in readable:
+        names = _names(cells)
+        if not (layout := layouts.of(filter(None, names))).fault:
+            is_padded = all(cell != cell.strip() for cell in cells[1 : _width(cells) - 1] or cells[1:])
+            return Header(place.number, names, layout, is_padded)
+    if not named and (shape := _without_header(readable)):
+        return shape
+    likeliest = next(cells for _, cells in readable if _width(cells) * 2 > widest)
+    if not named and _width(likeliest) > 3 and _ends_in_answer(likeliest[: _width(likeliest)]):
+        return DataError(_NO_HEADER)
+    return DataError(str(layouts.of(filter(None, _names(likeliest))).fault))

@@ -1,0 +1,71 @@
+"""Rows from JSON Lines or a JSON array."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from robustqa.data.limits import MAX_NESTING, TOO_DEEP, check_length, check_nesting
+from robustqa.data.rows import LostPlace, Place, Row, TypedNumber
+from robustqa.errors import DataError
+
+# NaN is how pandas writes a missing value.
+DECODER = json.JSONDecoder(parse_float=TypedNumber, parse_constant=lambda name: None if name == "NaN" else name)
+_NEXT_ROW = re.compile(r"[^\s,\ufeff]")
+_LONGEST_TOKEN = 16  # such as a cut-off -Infinity or \uXXXX escape, whose error is at its start
+
+
+def _decode(text: str, start: int, end: int) -> tuple[Any, int]:
+    """Reads from a growing window, since json counts the lines of all that it is given at each error."""
+    size = 4096
+    while True:
+        try:
+            value, length = DECODER.raw_decode(text[start : min(start + size, end)])
+            return value, start + length
+        except json.JSONDecodeError as error:
+            is_cut_off = error.pos > size - _LONGEST_TOKEN or error.msg.startswith("Unterminated")
+            if not is_cut_off or start + size >= end:
+                raise DataError(f"not valid JSON ({error.msg.removesuffix(' at')})") from None
+        except ValueError:
+            raise DataError("a number has too many digits") from None
+        except RecursionError:
+            raise DataError(TOO_DEEP) from None
+        size *= 8
+
+
+def _resume(text: str, start: int) -> int:
+    """Where to go on after a row that is not JSON: the next line, unless this row is spread over several."""
+    line_end = text.find("\n", start)
+    if line_end >= 0 and text[start:line_end].rstrip() == "{":
+        line_end = text.find("\n{", start)
+    return len(text) if line_end < 0 else line_end
+
+
+def json_rows(text: str, source: str) -> Iterator[Row]:
+    """Objects one after another, or inside one array, each with the line that it starts on."""
+    if not (first := _NEXT_ROW.search(text)):
+        return
+    if "{" not in text and first[0] != "[":
+        raise DataError(f"{source}, line 1: not JSON; items are read from JSON Lines or a JSON array")
+    position, end, line, counted_to = 0, len(text), 1, 0
+    if in_array := first[0] == "[":
+        position, end = first.end(), text.rfind("]")
+        if end < 0 or text[end + 1 :].strip():
+            raise DataError(f"{source}: not valid JSON; the file opens an array with [ and does not end with ]")
+    while found := _NEXT_ROW.search(text, position, end):
+        start = found.start()
+        line += text.count("\n", counted_to, start)
+        counted_to = start
+        try:
+            row, position = _decode(text, start, end)
+        except DataError as error:
+            row, position = (LostPlace(str(error)), end) if in_array else (DataError(str(error)), _resume(text, start))
+        else:
+            try:
+                if start > first.start() or _NEXT_ROW.search(text, position):  # a lone object may wrap all the rows
+                    check_length(position - start)
+                if text.count("[", start, position) + text.count("{", start, position) > MAX_NESTING:
+                    check_nesting(row)
+            except DataError as error:
+                row = DataError(str(error))
+        yield Place(source, "line", line), row

@@ -1,0 +1,134 @@
+"""Takes a row's options out of it, in whichever shape they come."""
+
+import ast
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from robustqa.data.columns import Layout, fold
+from robustqa.data.json_rows import DECODER
+from robustqa.data.limits import check_options
+from robustqa.data.rows import as_text, is_empty
+from robustqa.errors import DataError
+from robustqa.hashing import seeded
+
+_SCORED_COLUMNS = ("targetscores", "mc1targets")
+_TEXT_KEYS = ("text", "option", "choice", "answer", "content")
+_FLAG_KEYS = ("correct", "is_correct", "isCorrect")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_LONGEST_LITERAL = 100_000  # Python's parser needs far more memory than its input
+
+
+class Options(NamedTuple):
+    texts: list[str | None]  # None for an empty cell, which keeps its letter and its number
+    labels: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    right: int | None = None  # where the options themselves mark it
+
+
+def take_options(row: dict[str, Any], layout: Layout) -> Options:
+    if layout.option_columns:
+        return Options(_cells([row.pop(key) for key in layout.option_columns]), columns=layout.option_columns)
+    if layout.wrong_columns:
+        return _around_answer(row, layout)
+    column = str(layout.options)
+    value = row.pop(column)
+    if isinstance(value, str):
+        value = _parsed(value)
+    if isinstance(value, dict):
+        return _from_mapping(value, layout)
+    if not isinstance(value, list):
+        raise DataError(f"{column} should be a list of options")
+    if value and all(isinstance(choice, dict) for choice in value):
+        return _from_objects(value, layout)
+    scores = None if layout.by_main_names else row.pop("multiple_choice_scores", None)
+    return Options(_listed(value), right=None if scores is None else _best(scores, len(value)))
+
+
+def _cells(values: Sequence[Any]) -> list[str | None]:
+    check_options(len(values))
+    texts = [
+        None if is_empty(value) else as_text(value, f"option {place} (counting from 0)")
+        for place, value in enumerate(values)
+    ]
+    while texts and texts[-1] is None:
+        texts.pop()
+    return texts
+
+
+def _listed(values: list[Any]) -> list[str | None]:
+    """A list may be padded at its end. A gap in it is more likely a fault than a question with fewer options."""
+    texts = _cells(values)
+    for place, value in enumerate(values):
+        if is_empty(value) and (value or place < len(texts)):
+            raise DataError(f"option {place} (counting from 0) is empty")
+    return texts
+
+
+def _parsed(cell: str) -> Any:
+    """The options in one cell: a list as JSON, Python or NumPy writes it, or texts between line breaks, | or ;."""
+    cell = cell.strip()
+    if not (cell.startswith(("[", "{")) and cell.endswith(("]", "}"))):
+        separator = next((mark for mark in "\n|;" if mark in cell), None)
+        return [text.strip() for text in cell.split(separator)] if separator else cell
+    try:
+        return DECODER.decode(cell)
+    except (ValueError, RecursionError):
+        if len(cell) > _LONGEST_LITERAL:
+            return cell
+    # NumPy writes no commas, and Python would join its texts into one.
+    literal = re.sub(rf"({_QUOTED.pattern})(\s+(?=['\"]))?", lambda found: found[1] + "," * bool(found[2]), cell)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(literal)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return cell
+
+
+def _best(scores: Any, count: int) -> int | None:
+    if not isinstance(scores, list) or len(scores) != count or not all(isinstance(s, int | float) for s in scores):
+        raise DataError("each option should have one score, which is a number")
+    top = max(scores, default=0)
+    if scores.count(top) > 1 and top > 0:
+        raise DataError(f"{scores.count(top)} options are marked right, and a question must have one right answer")
+    return scores.index(top) if scores.count(top) == 1 else None
+
+
+def _from_mapping(value: dict[Any, Any], layout: Layout) -> Options:
+    if isinstance(value.get("text"), list):
+        labels = value.get("label")
+        return Options(_listed(value["text"]), list(map(str, labels)) if isinstance(labels, list) else ())
+    if isinstance(value.get("choices"), list):
+        return Options(_listed(value["choices"]), right=_best(value.get("labels"), len(value["choices"])))
+    entries = list(value.values())
+    are_flags = not layout.by_main_names and not layout.answer and all(entry in (0, 1) for entry in entries)
+    if are_flags or fold(str(layout.options)) in _SCORED_COLUMNS:
+        scores = {text: score for text, score in value.items() if score is not None}  # Arrow adds other rows' keys
+        return Options(_listed(list(scores)), right=_best(list(scores.values()), len(scores)))
+    return Options(_cells(entries), list(map(str, value)))
+
+
+def _from_objects(choices: list[dict[str, Any]], layout: Layout) -> Options:
+    text_key = next((key for key in _TEXT_KEYS if key in choices[0]), "text")
+    texts = _listed([choice.get(text_key) for choice in choices])
+    label_key = next((key for key in ("label", "key", "id") if all(key in choice for choice in choices)), None)
+    if layout.by_main_names and text_key == "text":
+        return Options(texts, [str(choice["label"]) for choice in choices] if label_key == "label" else ())
+    flags = [any(choice.get(key) in (True, "true") for key in _FLAG_KEYS) for choice in choices]
+    labels = [str(choice[label_key]) for choice in choices] if label_key else ()
+    return Options(texts, labels, right=_best(flags, len(choices)) if any(flags) else None)
+
+
+def _around_answer(row: dict[str, Any], layout: Layout) -> Options:
+    """Such a row gives no order. One is drawn from its texts, so that the right answer has no usual place."""
+    right = row.pop(str(layout.answer))
+    if is_empty(right):
+        raise DataError(f"{layout.answer} is empty, so the right option is missing")
+    cells = [row.pop(key) for key in layout.wrong_columns]
+    if isinstance(cells[0], str) and len(cells) == 1 and fold(layout.wrong_columns[0]).endswith("s"):
+        cells = [_parsed(cells[0])]
+    wrong = [value for cell in cells for value in (cell if isinstance(cell, list) else [cell])]
+    texts = _cells([right, *(value for value in wrong if not is_empty(value))])
+    order = seeded("options", str(row[str(layout.question)]), texts).sample(range(len(texts)), len(texts))
+    return Options([texts[place] for place in order], right=order.index(0))
