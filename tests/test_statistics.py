@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from robustqa.evaluation.credit import credit, decode_credits, encode_credits
-from robustqa.evaluation.statistics import accuracy, holm, paired
+from robustqa.evaluation.statistics import accuracy, holm, mean_difference, one_sided, paired
 
 
 def test_ties_share_credit_and_a_copy_of_the_answer_is_right():
@@ -92,3 +92,41 @@ def test_intervals_cover_the_truth(groups, size, draws, lose, gain, monkeypatch)
 def test_holm_on_a_worked_example():
     assert holm([0.01, 0.04, 0.03, 0.005, 0.9]) == pytest.approx([0.04, 0.09, 0.09, 0.025, 0.9])
     assert holm([]) == []
+
+
+@pytest.mark.parametrize(
+    ("lost", "gained"), [(0, 1), (1, 0), (5, 0), (9, 1), (7, 7), (3, 12), (560, 480), (4100, 3900)]
+)
+def test_both_tests_are_scipys_binomial_test_for_whole_flips(lost, gained):
+    differences = np.array([1.0] * lost + [-1.0] * gained + [0.0] * 20)
+    assert paired(differences, range(len(differences))).p_value == pytest.approx(
+        stats.binomtest(lost, lost + gained).pvalue, rel=1e-12
+    )
+    assert one_sided(differences) == pytest.approx(
+        stats.binomtest(lost, lost + gained, alternative="greater").pvalue, abs=1e-11
+    )
+
+
+@pytest.mark.parametrize(
+    ("sums", "error"),
+    [
+        ([0.6, 1, -0.2, 0.6, 0, 0.8, -0.4, 0.2, 1, -0.6, 3], 1e-11),
+        ([1 / 3, -1 / 4, 2 / 3, -1 / 2, 1 / 4, -2, 1 / 12, 3 / 4], 1e-11),
+        (np.random.default_rng(0).normal(0.4, size=14), 0.002),  # on no grid, so they are rounded
+    ],
+)
+def test_the_one_sided_test_matches_full_enumeration(sums, error):
+    totals = np.array(list(product((-1, 1), repeat=len(sums)))) @ sums
+    assert one_sided(np.array(sums)) == pytest.approx(np.mean(totals >= sum(sums) - 1e-9), abs=error)
+
+
+def test_the_one_sided_test_at_its_extremes():
+    assert one_sided(np.zeros(9)) == one_sided(-np.ones(500)) == 1
+    assert 0 < one_sided(np.ones(500)) < 1e-12
+    many = np.random.default_rng(0).normal(0.015, size=20_000)
+    assert one_sided(many) == pytest.approx(stats.norm.sf(many.sum() / np.linalg.norm(many)), rel=0.25)
+
+
+def test_a_difference_of_drops_can_pass_1():
+    found = mean_difference([2] * 30 + [1] * 10, range(40), bound=2)
+    assert 1 < found.interval[0] < found.mean < found.interval[1] <= 2

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy import special  # scipy.stats takes most of a second to import
 
 SIGN_FLIPS = 99_999
 TOLERANCE = 1e-9  # credits are fractions, so sums that should be equal can differ by rounding
+COMMON_DENOMINATOR = 720_720  # every number up to 16 divides it
+GRID_STEPS = 512  # in a standard deviation, at most
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,13 @@ class Difference(Estimate):
     p_value: float
 
 
-def _cluster_sums(values: NDArray[np.float64], clusters: ArrayLike) -> NDArray[np.float64]:
+def cluster_sums(values: NDArray[np.float64], clusters: ArrayLike) -> NDArray[np.float64]:
     return np.bincount(np.unique(clusters, return_inverse=True)[1], weights=values).astype(np.float64)
 
 
 def _spread(values: NDArray[np.float64], clusters: ArrayLike) -> tuple[float, int]:
     """The cluster-robust variance of the sum of `values`, and the number of clusters."""
-    residuals = _cluster_sums(values - values.mean(), clusters)
+    residuals = cluster_sums(values - values.mean(), clusters)
     count = len(residuals)
     return float(residuals @ residuals) * count / max(count - 1, 1), count
 
@@ -41,33 +43,40 @@ def accuracy(credits: ArrayLike, clusters: ArrayLike) -> Estimate:
     if count == 1:
         return Estimate(mean, (0.0, 1.0))
     size = mean * (1 - mean) * len(values) ** 2 / spread if spread > TOLERANCE else count
-    t = float(stats.t.ppf(0.975, count - 1))
+    t = float(special.stdtrit(count - 1, 0.975))
     centre = (mean + t * t / (2 * size)) / (1 + t * t / size)
     half = t * (mean * (1 - mean) / size + t * t / (4 * size * size)) ** 0.5 / (1 + t * t / size)
     return Estimate(mean, (max(min(centre - half, mean), 0.0), min(max(centre + half, mean), 1.0)))
 
 
-def paired(differences: ArrayLike, clusters: ArrayLike) -> Difference:
-    """The mean of one difference an item, with a 95% interval and a two-sided test against 0."""
+def mean_difference(differences: ArrayLike, clusters: ArrayLike, *, bound: float = 1.0) -> Estimate:
+    """The mean of one difference an item, with a 95% interval. No difference can be larger than `bound`."""
     values = np.asarray(differences, dtype=np.float64).round(12)
     mean = float(values.mean())
     mean = mean if abs(mean) > TOLERANCE else 0.0
     spread, count = _spread(values, clusters)
     if count == 1:
-        return Difference(mean, (-1.0, 1.0), 1.0)
+        return Estimate(mean, (-bound, bound))
     # One imagined flip each way, of the size of the real ones, keeps coverage when few items differ (Bonett and
     # Price's interval does the like). When next to none do, the flips that were not seen could be whole clusters.
     flip = float(np.square(values[values != 0]).mean()) if values.any() else 1.0
     spread = max(spread + 2 * flip, 2 * flip * (len(values) / count) ** 2)
-    half = float(stats.t.ppf(0.975, count - 1)) * spread**0.5 / len(values)
-    is_binary = count == len(values) and bool(np.isin(values, (-1, 0, 1)).all())
-    p_value = _mcnemar(values) if is_binary else _sign_flip(_cluster_sums(values, clusters))
-    return Difference(mean, (max(mean - half, -1.0), min(mean + half, 1.0)), p_value)
+    half = float(special.stdtrit(count - 1, 0.975)) * spread**0.5 / len(values)
+    return Estimate(mean, (max(mean - half, -bound), min(mean + half, bound)))
+
+
+def paired(differences: ArrayLike, clusters: ArrayLike) -> Difference:
+    """The mean difference and its interval, with a two-sided test against 0."""
+    values = np.asarray(differences, dtype=np.float64).round(12)
+    found, sums = mean_difference(values, clusters), cluster_sums(values, clusters)
+    is_binary = len(sums) == len(values) and bool(np.isin(values, (-1, 0, 1)).all())
+    p_value = 1.0 if len(sums) == 1 else _mcnemar(values) if is_binary else _sign_flip(sums)
+    return Difference(found.mean, found.interval, p_value)
 
 
 def _mcnemar(values: NDArray[np.float64]) -> float:
-    discordant = int(np.count_nonzero(values))
-    return float(stats.binomtest(int((values > 0).sum()), discordant).pvalue) if discordant else 1.0
+    fewer, more = sorted([int((values > 0).sum()), int((values < 0).sum())])
+    return min(2 * float(special.betainc(more, fewer + 1, 0.5)), 1.0) if more > fewer else 1.0
 
 
 def _sign_flip(sums: NDArray[np.float64]) -> float:
@@ -79,6 +88,28 @@ def _sign_flip(sums: NDArray[np.float64]) -> float:
             totals += magnitude * (2 * rng.binomial(count, 0.5, SIGN_FLIPS) - count)
     as_extreme = int((np.abs(totals) >= abs(sums.sum()) - 1e-6).sum())
     return (1 + as_extreme) / (1 + SIGN_FLIPS)
+
+
+def one_sided(sums: NDArray[np.float64]) -> float:
+    """The chance of a total at least this high, if each cluster's sum could as well have had the other sign.
+
+    It is the sign-flip test worked out in full, which for sums of -1, 0 and 1 is exact McNemar. Sums too varied for
+    the grid are rounded to it. Rounding ignores their signs, so the test keeps its level.
+    """
+    steps = np.rint(sums * COMMON_DENOMINATOR).astype(np.int64)
+    if not steps.any():
+        return 1.0
+    steps //= np.gcd.reduce(steps)
+    deviation = float(np.linalg.norm(steps))
+    if deviation > GRID_STEPS:
+        steps, deviation = np.rint(steps * (GRID_STEPS / deviation)).astype(np.int64), GRID_STEPS
+    # The total's distribution, from its characteristic function. Less than 1e-13 of it is 8 deviations out.
+    reach = 1 << int(8 * deviation - 1).bit_length()
+    angles, transform = np.linspace(0, np.pi, reach + 1), np.ones(reach + 1)
+    for magnitude, count in zip(*np.unique(np.abs(steps[steps != 0]), return_counts=True), strict=True):
+        transform *= np.cos(angles * magnitude) ** count
+    chances = np.fft.fftshift(np.fft.irfft(transform))
+    return float(np.clip(chances[np.arange(-reach, reach) >= steps.sum()].sum(), 1e-13, 1.0).round(13))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
