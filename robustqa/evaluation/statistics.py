@@ -105,9 +105,10 @@ def one_sided(sums: NDArray[np.float64]) -> float:
         steps, deviation = np.rint(steps * (GRID_STEPS / deviation)).astype(np.int64), GRID_STEPS
     # The total's distribution, from its characteristic function. Less than 1e-13 of it is 8 deviations out.
     reach = 1 << int(8 * deviation - 1).bit_length()
-    angles, transform = np.linspace(0, np.pi, reach + 1), np.ones(reach + 1)
+    frequencies, transform = np.arange(reach + 1), np.ones(reach + 1)
     for magnitude, count in zip(*np.unique(np.abs(steps[steps != 0]), return_counts=True), strict=True):
-        transform *= np.cos(angles * magnitude) ** count
+        transform[frequencies] *= np.cos(frequencies * (np.pi * magnitude / reach)) ** int(count)
+        frequencies = frequencies[np.abs(transform[frequencies]) > 1e-17]  # the others can only shrink further
     chances = np.fft.fftshift(np.fft.irfft(transform))
     return float(np.clip(chances[np.arange(-reach, reach) >= steps.sum()].sum(), 1e-13, 1.0).round(13))
 

@@ -1,0 +1,86 @@
+"""robustqa compare"""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from robustqa.cli.output import show
+from robustqa.errors import RobustQAError
+
+GATE_FAILED = 1
+
+# Whether an input exists is left to the command, so that a missing one is written to the reports too.
+_input = click.Path(path_type=Path)
+_output = click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path)
+
+
+@click.command()
+@click.argument("baseline", type=_input)
+@click.argument("candidate", type=_input)
+@click.option("--max-drop", default=1.0, show_default=True, metavar="POINTS", help="The fall that is tolerated.")
+@click.option("--strict", is_flag=True, help="Fail on a larger fall even if it may be chance.")
+@click.option("--suite", type=_input, metavar="FILE", help="Also check the floors and ceilings of its [[gate]] tables.")
+@click.option("--common-items", is_flag=True, help="Compare the items that two versions of the data share.")
+@click.option("--models", nargs=2, metavar="OLD NEW", help="Compare one model of each run, by name.")
+@click.option("--list-all", is_flag=True, help="List every item that moved, not just the first few.")
+@click.option("--junit", type=_output, help="Write JUnit XML; - for standard output.")
+@click.option("--markdown", type=_output, help="Write a pull-request comment; - for standard output.")
+def compare(
+    baseline: Path, candidate: Path, junit: Path | None, markdown: Path | None, list_all: bool, **rules: Any
+) -> None:
+    """Fail a build if accuracy fell.
+
+    BASELINE and CANDIDATE are runs' folders, or their results.json. The exit status is 1 if accuracy clearly fell
+    by more than is tolerated, and 2 if the runs cannot be compared. On GitHub, the step summary gets the report too.
+
+    \b
+    robustqa compare baseline/results.json runs/new --junit gate.xml
+    robustqa compare runs/both runs/both --models bert acp
+    """
+    from importlib import import_module
+
+    from robustqa.evaluation.run import RUN_FILES
+    from robustqa.reporting import gate
+    from robustqa.reporting.gate.terminal import renderables
+    from robustqa.reporting.logs import defused
+    from robustqa.storage import protect_inputs
+
+    outputs = {name: path for name, path in (("junit", junit), ("markdown", markdown)) if path}
+    if junit and markdown and junit.resolve() == markdown.resolve():
+        raise click.UsageError("--junit and --markdown need different files")
+    runs = [run.expanduser() for run in (baseline, candidate)]
+    beside = [(run if run.is_dir() else run.parent) / name for run in runs for name in RUN_FILES]
+    protect_inputs(outputs.values(), [*runs, *beside, *filter(None, [rules["suite"]])])
+    try:
+        comparison = gate.compare(baseline, candidate, **rules)
+    except RobustQAError as error:
+        message = str(error)  # an earlier report that said "passed" must not be left in place
+        _deliver(outputs, lambda name: import_module(f"{gate.__name__}.{name}").write_refusal(message))
+        raise RobustQAError(defused(message)) from error
+    if Path("-") not in outputs.values():
+        show(renderables(comparison, list_all=list_all))
+    _deliver(outputs, lambda name: comparison.report(name, list_all=list_all))
+    if not comparison.passed:
+        raise click.exceptions.Exit(GATE_FAILED)
+
+
+def _deliver(outputs: Mapping[str, Path], write: Callable[[str], str]) -> None:
+    import logging
+
+    from robustqa.storage import replacing, write_lines
+
+    for name, path in outputs.items():
+        if path == Path("-"):
+            click.echo(write(name).encode(), nl=False)  # UTF-8, whatever the console's encoding
+        else:
+            with replacing(path) as partial:
+                write_lines(partial, [write(name).rstrip("\n")])
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with Path(summary).open("a", encoding="utf-8") as file:
+                file.write(f"\n{write('markdown')}")
+        except OSError as error:  # as in a container that was given the variable but not the file
+            logging.getLogger(__name__).warning("cannot write the step summary %s: %s", summary, error.strerror)

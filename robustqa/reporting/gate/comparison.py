@@ -1,0 +1,66 @@
+"""The outcome of a comparison."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Literal
+
+from robustqa.errors import SpecError, suggest
+from robustqa.evaluation.statistics import TOLERANCE
+from robustqa.reporting.gate.items import Revision
+from robustqa.reporting.gate.judging import Change, DropChange
+from robustqa.reporting.gate.pairing import Pair
+
+FORMATS = ("terminal", "markdown", "junit")  # each is a module of this package
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A floor or a ceiling of the suite, and the candidate's figure. Both are fractions."""
+
+    dataset: str
+    model: str
+    attack: str
+    key: Literal["min_accuracy", "max_drop"]
+    limit: float
+    figure: float
+    idle: bool = field(repr=False)  # whether the attack failed to reach the model
+
+    @property
+    def margin(self) -> float:
+        return self.figure - self.limit if self.key == "min_accuracy" else self.limit - self.figure
+
+    @property
+    def passed(self) -> bool:
+        return self.margin >= -TOLERANCE
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    changes: Sequence[Change]
+    drops: Sequence[DropChange]
+    limits: Sequence[Limit]
+    revisions: Sequence[Revision]
+    warnings: Sequence[str]
+    # The rest is for the reports.
+    max_drop: float
+    strict: bool
+    pairs: Sequence[Pair]
+    questions: Mapping[tuple[str, str], str]  # by data set and id
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {len(self.changes)} accuracies: {'passed' if self.passed else 'failed'}>"
+
+    def __bool__(self) -> bool:
+        """So that `assert compare(...)` cannot pass by default."""
+        return self.passed
+
+    @property
+    def passed(self) -> bool:
+        return all(one.verdict != "failed" for one in self.changes) and all(one.passed for one in self.limits)
+
+    def report(self, format: str = "terminal", *, list_all: bool = False) -> str:
+        """As "terminal" text, "markdown" or "junit" XML. `list_all` lists every item, not just the first few."""
+        if format not in FORMATS:
+            raise SpecError(f"unknown format {format!r}; {suggest(format, FORMATS)}")
+        return str(import_module(f"{__package__}.{format}").write(self, list_all=list_all))
