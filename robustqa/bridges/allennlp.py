@@ -1,0 +1,140 @@
+"""Role labels from AllenNLP: from its predictor, run by a worker, or from a file of its output."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
+from dataclasses import astuple
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from robustqa.bridges.environments import ALLENNLP, BridgeError
+from robustqa.bridges.predictions import Prediction, squeezed, to_sentences
+from robustqa.bridges.worker import Worker
+from robustqa.cache import Cache
+from robustqa.data.files import json_rows
+from robustqa.display import counted, one_line
+from robustqa.errors import DataError, explain, first_line
+from robustqa.hashing import digest, file_sha256
+from robustqa.language.srl import MAX_SENTENCE_WORDS, labeller_version
+from robustqa.language.srl.frames import Sentence
+from robustqa.language.srl.sources import RoleSource
+from robustqa.language.text import split_sentences, without_surrogates
+from robustqa.progress import tracking
+from robustqa.storage import cache_folder, read_text
+
+CODE_VERSION = 1  # raise it when the same archive or file would give other labels
+TEXTS_PER_SAVE = 200
+
+
+class _OutsideLabels(RoleSource):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def files(self) -> list[Path]:
+        return sorted(filter(Path.is_file, self.path.rglob("*"))) if self.path.is_dir() else [self.path]
+
+    @cached_property
+    def version(self) -> str:
+        try:
+            contents = list(map(file_sha256, self.files()))
+        except OSError as error:
+            raise DataError(f"cannot read the labeller {error.filename}: {error.strerror}") from None
+        return digest(type(self).__name__, CODE_VERSION, labeller_version(), contents)[:16]
+
+    @abstractmethod
+    def _predict(self, texts: Sequence[str]) -> Generator[list[Prediction], None, None]:
+        """For each text, predictions whose words spell it."""
+
+    def label(self, texts: Sequence[str]) -> list[list[Sentence]]:
+        keyed = [(digest(self.version, text), text) for text in map(without_surrogates, texts)]
+        with Cache(cache_folder() / "labels-v1.sqlite") as store:
+            labels = {key: list(map(Sentence.from_lists, found)) for key, found in store.get(dict(keyed)).items()}
+            missing = {text: key for key, text in sorted(keyed) if key not in labels}
+            waiting = iter(missing)
+            with closing(self._predict(list(missing))) as predictions:
+                while some := list(islice(waiting, TEXTS_PER_SAVE)):
+                    found = to_sentences(some, list(islice(predictions, len(some))))
+                    fresh = dict(zip(map(missing.__getitem__, some), found, strict=True))
+                    store.put({key: list(map(astuple, sentences)) for key, sentences in fresh.items()})
+                    labels |= fresh
+        return [labels[key] for key, _ in keyed]
+
+
+def _parts(text: str) -> list[str]:
+    """A question is read whole, as the predictor's users give it. A long text would not fit BERT."""
+    sentences, step = split_sentences(text), MAX_SENTENCE_WORDS
+    if 0 < sum(map(len, sentences)) <= step:
+        return [text]
+    runs = (tokens[start : start + step] for tokens in sentences for start in range(0, len(tokens), step))
+    return [text[run[0].start : run[-1].end] for run in runs]
+
+
+def bert_folder(name: str) -> str:
+    """The vocabulary and sizes of a hub model."""
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        hf_hub_download(name, "vocab.txt")
+        with suppress(errors.EntryNotFoundError):
+            hf_hub_download(name, "tokenizer_config.json")
+        return str(Path(hf_hub_download(name, "config.json")).parent.absolute())
+    except Exception as error:
+        raise BridgeError(f"the archive is built on {name}, which cannot be fetched: {first_line(error)}") from error
+
+
+class Archive(_OutsideLabels):
+    def _predict(self, texts: Sequence[str]) -> Generator[list[Prediction], None, None]:
+        with Worker(ALLENNLP) as worker, tracking("Labelling roles with AllenNLP", len(texts)) as advance:
+            worker.call("open", {"archive": str(self.path.absolute())}, bert_folder=bert_folder)
+            for text in texts:
+                predictions = list(map(Prediction.model_validate, worker.call("label", {"texts": _parts(text)})))
+                if "".join(prediction.letters for prediction in predictions) != squeezed(text):
+                    raise BridgeError(f"AllenNLP's words do not spell {one_line(text)[:200]!r}")
+                advance(1)
+                yield predictions
+
+
+class FramesFile(_OutsideLabels):
+    def _predict(self, texts: Sequence[str]) -> Generator[list[Prediction], None, None]:
+        index = self._read()
+        found = [_cover(text, index) for text in texts]
+        if missing := [text for text, parts in zip(texts, found, strict=True) if parts is None]:
+            others = f" or for {counted(len(missing) - 1, 'other text')}" if len(missing) > 1 else ""
+            raise DataError(
+                f"{self.path} has no frames for {one_line(missing[0])[:200]!r}{others}. Add the predictor's output "
+                "for each, as the data set or an earlier attack spells it; a control needs the whole data set"
+            )
+        yield from (parts for parts in found if parts is not None)
+
+    def _read(self) -> dict[str, Prediction]:
+        content = read_text(self.path)
+        if not content.lstrip().startswith(("{", "[")):
+            raise DataError(f'{self.path} is not a file of frames: JSON Lines, each with "words" and "verbs"')
+        index: dict[str, Prediction] = {}
+        for where, row in json_rows(content, str(self.path)):
+            if isinstance(row, DataError):
+                raise DataError(f"{where}: {row}")
+            try:
+                prediction = Prediction.model_validate(row)
+            except ValidationError as error:
+                raise DataError(f"{where}: not the output of AllenNLP's SRL predictor: {explain(error)}") from None
+            index.setdefault(prediction.letters, prediction)
+        return index
+
+
+def _cover(text: str, index: dict[str, Prediction]) -> list[Prediction] | None:
+    """The text's own entry, or else several that spell it, each ending where a sentence or a line may."""
+    if whole := index.get(squeezed(text)):
+        return [whole]
+    covers: dict[int, list[Prediction]] = {0: []}
+    for end in (match.end() for match in re.finditer(r"[^\w\s]|\n|\Z", text)):
+        for start, before in list(covers.items()):
+            part = squeezed(text[start:end])
+            if not part or part in index:
+                covers[end] = [*before, index[part]] if part else before
+                break
+    return covers.get(len(text))

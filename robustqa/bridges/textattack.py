@@ -1,0 +1,147 @@
+"""TextAttack's recipes and augmenters as attacks. The library runs in a worker, and asks our scorers."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from random import Random
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from robustqa.attacks.base import Attack, Edit, Editor, Judge, Kind, Skip
+from robustqa.attacks.protected import protected_spans
+from robustqa.bridges.environments import TEXTATTACK
+from robustqa.bridges.textattack_names import CLASSES, canonical_name
+from robustqa.bridges.worker import Worker
+from robustqa.evaluation.credit import credit
+from robustqa.item import BLANK, Item
+from robustqa.progress import tracking
+
+_WORD = re.compile(r"[\w'\u2019@-]+")
+
+
+def keeps_protected(text: str, edited: str) -> bool:
+    """Whether all that is protected is still there, in order, and no new word is a negation, number or symbol."""
+    position = 0
+    for start, end in protected_spans(text):
+        before = "" if text[start - 1 : start].isalnum() else r"(?<![^\W_])"
+        after = "" if text[end : end + 1].isalnum() else r"(?![^\W_])"
+        piece = re.compile(before + re.escape(text[start:end]) + after)
+        found = piece.search(edited, position)
+        if not found or len(piece.findall(edited)) < len(piece.findall(text)):  # an article is no "reaction A"
+            return False
+        position = found.end()
+    added = Counter(_WORD.findall(edited)) - Counter(_WORD.findall(text))
+    # In lower case, since a stray capital is a typo, however much it looks like code.
+    return bool(edited.strip()) and not any(protected_spans(word.lower()) for word in added)
+
+
+def _right_first(item: Item, probabilities: Sequence[float] | None) -> list[float]:
+    """The classes that TextAttack sees: the likeliest copy of the right answer, then the wrong options."""
+    is_right = [option == item.answer_text for option in item.options]
+    pairs = list(zip(probabilities or [float(not right) for right in is_right], is_right, strict=True))
+    row = [max(share for share, right in pairs if right), *(share for share, right in pairs if not right)]
+    return [share / sum(row) for share in row]
+
+
+class TextAttackBridge(Attack):
+    """Runs one of TextAttack's recipes against the model, or one of its augmenters. It needs its bridge installed."""
+
+    keyword = "textattack"
+    kind: ClassVar[Kind] = "attack"
+    is_random = english_only = True
+
+    target: str = Field(description="a recipe such as deepwordbug, or an augmenter such as charswap")
+    field: Literal["question", "passage"] = Field("question", description="the text to edit")
+    budget: int = Field(500, ge=2, description="for a recipe, the most queries on one item")
+    rate: float = Field(0.1, gt=0, le=1, description="for an augmenter, the share of words to edit; at least one is")
+
+    _canonical = field_validator("target")(canonical_name)
+
+    @property
+    def class_name(self) -> str:
+        return CLASSES.get(self.target, self.target)
+
+    @property
+    def searches(self) -> bool:
+        return not self.class_name.endswith("Augmenter")
+
+    @property
+    def stream(self) -> str:
+        return f"{self.keyword}:{self.target}"
+
+    def idle_keys(self) -> dict[str, str]:
+        return {"rate": "an augmenter"} if self.searches else {"budget": "a recipe"}
+
+    def version(self, pool: Sequence[Item]) -> str:
+        with Worker(TEXTATTACK) as worker:  # it greets before it imports the library, so this is quick
+            return f"{self.revision}.{worker.version}"
+
+    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
+        return _Session(self, len(items), None)
+
+    def searcher(self, items: Sequence[Item], pool: Sequence[Item], judge: Judge) -> Editor:
+        return _Session(self, len(items), judge)
+
+
+class _Session:
+    """An editor that keeps one worker until it is closed."""
+
+    def __init__(self, attack: TextAttackBridge, count: int, judge: Judge | None) -> None:
+        self.attack, self.judge = attack, judge
+        with ExitStack() as stack:
+            self.worker = stack.enter_context(Worker(TEXTATTACK))
+            settings = {"searches": attack.searches, "budget": attack.budget, "rate": attack.rate}
+            self.worker.call("open", {"name": attack.class_name, **settings})
+            self.advance = stack.enter_context(tracking(f"Running {attack.spec}", count))
+            self.close = stack.pop_all().close
+
+    def __call__(self, item: Item, rng: Random) -> Edit | Skip:
+        self.advance(1)
+        if getattr(item, self.attack.field) is None:
+            return Skip("no passage")
+        return self._augment(item, rng) if self.judge is None else self._search(item, rng, self.judge)
+
+    def _with(self, item: Item, text: str) -> Item:
+        """The item as it was, if the text cannot be part of one, as when a search tries without its only word."""
+        change: dict[str, Any] = {self.attack.field: text}
+        is_whole = text.strip() and text.count(BLANK) == getattr(item, self.attack.field).count(BLANK)
+        return replace(item, **change) if is_whole else item
+
+    def _edit(self, item: Item, rng: Random, **answers: Callable[..., Any]) -> tuple[Item, Any]:
+        text = getattr(item, self.attack.field)
+        request = {"text": text, "protected": protected_spans(text), "seed": rng.getrandbits(32)}
+        is_allowed = partial(keeps_protected, text)
+        reply = self.worker.call("edit", request, allowed=lambda texts: list(map(is_allowed, texts)), **answers)
+        return self._with(item, reply["text"]) if is_allowed(reply["text"]) else item, reply
+
+    def _augment(self, item: Item, rng: Random) -> Edit | Skip:
+        edited, reply = self._edit(item, rng)
+        return Skip(reply.get("fault", "nothing that it may edit")) if edited == item else Edit(edited)
+
+    def _search(self, item: Item, rng: Random, judge: Judge) -> Edit | Skip:
+        if item.answer is None:
+            return Skip("no known answer")
+        if len(set(item.options)) == 1:
+            return Skip("no wrong option")
+
+        known: dict[Item, list[float] | None] = {}
+
+        def ask(items: Sequence[Item]) -> list[list[float] | None]:
+            if new := [one for one in dict.fromkeys(items) if one not in known]:
+                known.update(zip(new, judge.probabilities(new), strict=True))
+            return [known[one] for one in items]
+
+        def probabilities(texts: list[str]) -> list[list[float]]:
+            return [_right_first(item, row) for row in ask([self._with(item, text) for text in texts])]
+
+        if not (before := credit(item.options, item.answer, ask([item])[0])):
+            return Skip("already answered wrongly", {"queries": 1})
+        edited, reply = self._edit(item, rng, probabilities=probabilities)
+        if (credit(item.options, item.answer, ask([edited])[0]) or 0) < before:
+            return Edit(edited, {"queries": len(known)})
+        reason = "the query budget ran out" if reply["is_spent"] else "no edit fooled the model"
+        return Skip(reply.get("fault", reason), {"queries": len(known)})

@@ -1,0 +1,40 @@
+"""Where an attack's role labels come from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from robustqa.errors import SpecError
+from robustqa.language.srl import label_roles, labeller_version
+from robustqa.language.srl.frames import Sentence
+from robustqa.registry import is_path, locate
+
+
+class RoleSource:
+    """The shipped labeller, and the base of the others."""
+
+    @property
+    def version(self) -> str:
+        return labeller_version()
+
+    def files(self) -> list[Path]:
+        return []
+
+    def label(self, texts: Sequence[str]) -> list[list[Sentence]]:
+        return label_roles(texts)
+
+
+def role_source(spec: str, base: Path = Path()) -> RoleSource:
+    if spec == "builtin":
+        return RoleSource()
+    kind, _, target = spec.partition(":")
+    if kind not in ("allennlp", "file") or not target:
+        raise SpecError(f"unknown labeller {spec!r}; write builtin, allennlp:ARCHIVE or file:FRAMES.jsonl")
+    if target.startswith("[") and target.endswith("]") and not is_path(target, base):
+        target = target[1:-1]
+    if not is_path(target, base):
+        hint = "; download it first" if "://" in target else ""
+        raise SpecError(f"labeller={spec}: there is no file {target if hint else locate(target, base)}{hint}")
+
+    from robustqa.bridges.allennlp import Archive, FramesFile
+
+    return (Archive if kind == "allennlp" else FramesFile)(locate(target, base))
