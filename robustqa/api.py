@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from robustqa.attacks import build_recipes
 from robustqa.attacks.recipe import Recipe
 from robustqa.errors import SpecError
-from robustqa.evaluation.job import DEFAULT_DATA, DataLike, ModelLike, SpecLike, build_job, load_dataset
+from robustqa.evaluation.examiner import examining
+from robustqa.evaluation.job import DEFAULT_DATA, DataLike, ModelLike, SpecLike, build_job, build_model, load_dataset
 from robustqa.evaluation.run import Run
 from robustqa.item import Item
 from robustqa.models.base import Runtime
@@ -31,11 +32,21 @@ def one_recipe(spec: SpecLike) -> Recipe:
     return recipes[0]
 
 
-def attack(spec: SpecLike, data: DataLike = DEFAULT_DATA, *, seed: int = 0) -> list[Item]:
-    """Every item, in order, as the first draw of a run would have it. Each one's `attack` says what was done."""
+def attack(
+    spec: SpecLike, data: DataLike = DEFAULT_DATA, *, seed: int = 0, model: ModelLike | None = None
+) -> list[Item]:
+    """Every item, in order, as the first draw of a run would have it. Each one's `attack` says what was done.
+
+    `model` is what an attack that searches, such as srl-worst, is tried against.
+    """
     recipe = one_recipe(spec)
     items = load_dataset(data).items
-    return recipe.apply(items, items, seed).draws[0]
+    if model is None:
+        return [forms[0] for forms in recipe.apply(items, items, seed).forms]
+    if not recipe.searches:
+        raise SpecError(f"{recipe.spec} does not search, so a model would have no effect")
+    with examining(build_model(model, None, Path()).scorer(Runtime()), recipe.spec) as judge:
+        return [forms[0] for forms in recipe.apply(items, items, seed, judge=judge).forms]
 
 
 def benchmark(

@@ -7,7 +7,6 @@ from statistics import mean
 import pytest
 
 from robustqa import Item, RobustQAError, attack, benchmark, load_items, save_items
-from robustqa.attacks import ATTACKS
 from robustqa.attacks.form import match_form
 from robustqa.attacks.negation import is_negative
 from robustqa.attacks.rules import find_fault, refers_to_other_options
@@ -31,7 +30,7 @@ def holds(text, part):
     )
 
 
-@pytest.mark.parametrize("name", [name for name in ATTACKS.classes if name != "file"])
+@pytest.mark.parametrize("name", ["srl", "srl-control", "article-removal", "truncate"])
 def test_every_attack_changes_the_sample_and_keeps_every_row(name):
     attacked = attack(name)
     assert [(item.id, item.answer_text, item.meta) for item in attacked] == [

@@ -16,7 +16,7 @@ def _stored():
 
 def test_a_run_opens_whole():
     run = load_run("run")
-    assert json.loads(report(run, "json")) == json.loads(Path("run/results.json").read_text())
+    assert run.results.model_dump(mode="json", exclude_unset=True) == json.loads(Path("run/results.json").read_text())
     assert len(run.predictions) == sum(cell.n * cell.draws for cell in run.cells)
     assert len(run.item_lines) == 18
     assert "## overlap on items.jsonl" in report(run, "markdown")

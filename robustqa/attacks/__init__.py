@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
-
-from pydantic import BaseModel
 
 from robustqa.attacks.base import Attack
 from robustqa.attacks.recipe import Recipe
 from robustqa.attacks.rules import reason_to_spare
+from robustqa.attacks.sets import AttackSet, find_set
 from robustqa.errors import SpecError
 from robustqa.item import BLANK, Item
-from robustqa.registry import Registry, is_path, locate
+from robustqa.registry import Registry, is_path
 from robustqa.spec import split_chain
 from robustqa.storage import read_toml
 
@@ -22,32 +20,42 @@ ATTACKS: Registry[Attack] = Registry(
     {
         "srl": "robustqa.attacks.srl:SrlAttack",
         "srl-control": "robustqa.attacks.srl:SrlControl",
+        "srl-worst": "robustqa.attacks.srl_worst:SrlWorst",
+        "shuffle": "robustqa.attacks.order:Shuffle",
+        "answer-position": "robustqa.attacks.order:AnswerPosition",
+        "random-distractor": "robustqa.attacks.distractors:RandomDistractor",
+        "passage-distractor": "robustqa.attacks.passage_distractor:PassageDistractor",
+        "none-of-the-above": "robustqa.attacks.distractors:NoneOfTheAbove",
+        "magnet": "robustqa.attacks.magnet:Magnet",
+        "typos": "robustqa.attacks.surface:Typos",
+        "case": "robustqa.attacks.surface:LetterCase",
+        "punctuation": "robustqa.attacks.surface:Punctuation",
+        "drop-determiners": "robustqa.attacks.surface:DropDeterminers",
+        "add-sentence": "robustqa.attacks.add_sentence:AddSentence",
+        "choices-only": "robustqa.attacks.passage:ChoicesOnly",
+        "shuffle-sentences": "robustqa.attacks.passage:ShuffleSentences",
+        "swap-passage": "robustqa.attacks.passage:SwapPassage",
+        "remove-evidence": "robustqa.attacks.passage:RemoveEvidence",
         "article-removal": "robustqa.attacks.passage:ArticleRemoval",
         "truncate": "robustqa.attacks.passage:Truncate",
+        "textattack": "robustqa.bridges.textattack:TextAttackBridge",
         "file": "robustqa.attacks.frozen:FrozenAttack",
     },
     class_for_path=lambda _: "file",
 )
 
 
-class AttackSet(BaseModel, extra="forbid"):
-    format: Literal[1]
-    attacks: list[str]
-
-
 def build_recipes(spec: str, base: Path = Path(), within: tuple[Path, ...] = ()) -> list[Recipe]:
-    """One recipe for an attack or a chain, several for a TOML set, and none for "clean"."""
+    """One recipe for an attack or a chain, several for a set, and none for "clean"."""
     if spec == CLEAN:
         return []
-    if not is_path(spec, base) or spec in ATTACKS.classes:
-        return [Recipe(tuple(ATTACKS.build(step, base) for step in split_chain(spec)))]
-    path = locate(spec, base)
-    if path.suffix != ".toml":
-        return [Recipe((ATTACKS.build(spec, base),))]
-    if path.resolve() in within:
-        raise SpecError(f"the attack set {path} includes itself")
-    members = read_toml(path, AttackSet).attacks
-    return [recipe for member in members for recipe in build_recipes(member, path.parent, (*within, path.resolve()))]
+    if path := find_set(spec, base):
+        if path.resolve() in within:
+            raise SpecError(f"the attack set {path} includes itself")
+        members, within = read_toml(path, AttackSet).attacks, (*within, path.resolve())
+        return [recipe for member in members for recipe in build_recipes(member, path.parent, within)]
+    steps = [spec] if is_path(spec, base) else split_chain(spec)
+    return [Recipe(tuple(ATTACKS.build(step, base) for step in steps))]
 
 
 def fitting_recipes(items: Sequence[Item]) -> list[Recipe]:
@@ -57,4 +65,6 @@ def fitting_recipes(items: Sequence[Item]) -> list[Recipe]:
         specs += ["srl", "srl-control"]
     if any(item.passage for item in items):
         specs += ["article-removal", "truncate,keep=0.25"]
+    if all(item.answer is None for item in items):  # nothing can be planted, but choices can still be seen to flip
+        specs += ["typos", "shuffle"]
     return [recipe for spec in specs for recipe in build_recipes(spec)]

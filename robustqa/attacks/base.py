@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol
 
+from robustqa.hashing import digest
 from robustqa.item import Item
 from robustqa.registry import Component
 
@@ -22,9 +23,23 @@ class Edit:
 @dataclass(frozen=True)
 class Skip:
     reason: str
+    record: Mapping[str, Any] = field(default_factory=dict)
 
 
-Editor = Callable[[Item, Random], Edit | Skip]
+# A list holds fixed variants, each of which becomes a draw. An editor with a `close` method is closed after use.
+Editor = Callable[[Item, Random], Edit | Skip | list[Edit]]
+
+
+class Judge(Protocol):
+    """The model under attack, asked through the score cache. None stands for no answer."""
+
+    @property
+    def independent(self) -> bool:
+        """Whether it judges each option without its rivals."""
+
+    def scores(self, items: Sequence[Item]) -> list[list[float] | None]: ...
+
+    def probabilities(self, items: Sequence[Item]) -> list[list[float] | None]: ...
 
 
 class Attack(Component):
@@ -45,6 +60,14 @@ class Attack(Component):
         """
 
     @property
+    def searches(self) -> bool:
+        """Whether its edits depend on the model. Then `searcher` is called in place of `editor`."""
+        return False
+
+    def searcher(self, items: Sequence[Item], pool: Sequence[Item], judge: Judge) -> Editor:
+        return self.editor(items, pool)
+
+    @property
     def stream(self) -> str:
         """Seeds the random choices. A control shares its attack's."""
         return self.keyword
@@ -55,8 +78,26 @@ class Attack(Component):
         return self.spec
 
     def version(self, pool: Sequence[Item]) -> str:
-        """Covers all that the edits depend on, besides the spec, the item, the seed and the draw."""
+        """Covers all that the edits depend on, besides the spec, the item, the seed, the draw and the judge."""
         return str(self.revision)
 
     def files(self) -> list[Path]:
         return []
+
+
+class Search(Attack):
+    """An attack that always needs the model."""
+
+    @property
+    def searches(self) -> bool:
+        return True
+
+    @abstractmethod
+    def searcher(self, items: Sequence[Item], pool: Sequence[Item], judge: Judge) -> Editor: ...
+
+    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
+        raise TypeError(f"{self.keyword} searches, so it needs a judge")
+
+
+def pool_version(pool: Sequence[Item]) -> str:
+    return digest([item.content_hash for item in pool])[:8]

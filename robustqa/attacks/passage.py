@@ -1,4 +1,4 @@
-"""Ablations that take away the passage, or part of it."""
+"""Ablations, which take evidence away."""
 
 import re
 from collections.abc import Sequence
@@ -8,29 +8,32 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
-from robustqa.attacks.base import Attack, Edit, Editor, Kind, Skip
-from robustqa.item import Item
+from robustqa.attacks.base import Attack, Edit, Editor, Kind, Skip, pool_version
+from robustqa.attacks.evidence import closest_sentences, sentences_of
+from robustqa.item import BLANK, Item
 
 NO_PASSAGE = Skip("no passage")
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, where each character counts as a word
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
 
-class ArticleRemoval(Attack):
+class Ablation(Attack):
+    kind: ClassVar[Kind] = "ablation"
+
+
+class ArticleRemoval(Ablation):
     """Takes the passage away (Mittal and Modi 2021, "without Article")."""
 
     keyword = "article-removal"
-    kind: ClassVar[Kind] = "ablation"
 
     def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
         return lambda item, _: Edit(replace(item, passage=None)) if item.passage else NO_PASSAGE
 
 
-class Truncate(Attack):
+class Truncate(Ablation):
     """Keeps one stretch of the passage's words."""
 
     keyword = "truncate"
-    kind: ClassVar[Kind] = "ablation"
 
     keep: float | None = Field(
         default=None, gt=0, le=1, description="the share of words kept; 0.5 if words is not given"
@@ -58,3 +61,77 @@ class Truncate(Attack):
         first = {"head": 0, "tail": len(words) - kept, "middle": (len(words) - kept) // 2}[self.part]
         passage = item.passage[words[first].start() : words[first + kept - 1].end()]
         return Edit(replace(item, passage=passage), {"words_kept": kept, "words": len(words)})
+
+
+class ChoicesOnly(Ablation):
+    """Takes the passage and the question away (Balepur, Ravichander and Rudinger 2024)."""
+
+    keyword = "choices-only"
+
+    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
+        return lambda item, _: Edit(replace(item, passage=None, question=BLANK if BLANK in item.question else "?"))
+
+
+class ShuffleSentences(Ablation):
+    """Puts the passage's sentences in another order (Sugawara et al. 2020)."""
+
+    keyword = "shuffle-sentences"
+    is_random = True
+
+    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
+        return self._edit
+
+    def _edit(self, item: Item, rng: Random) -> Edit | Skip:
+        if not item.passage:
+            return NO_PASSAGE
+        sentences = sentences_of(item.passage)
+        if len(set(sentences)) < 2:
+            return Skip("the passage is one sentence")
+        shuffled = sentences
+        while shuffled == sentences:
+            shuffled = rng.sample(sentences, len(sentences))
+        return Edit(replace(item, passage=" ".join(shuffled)), {"sentences": len(sentences)})
+
+
+class SwapPassage(Ablation):
+    """Gives the question another item's passage."""
+
+    keyword = "swap-passage"
+    is_random = True
+
+    def version(self, pool: Sequence[Item]) -> str:
+        return f"{self.revision}.{pool_version(pool)}"
+
+    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
+        donors = list({donor.passage: donor for donor in pool if donor.passage}.values())
+
+        def edit(item: Item, rng: Random) -> Edit | Skip:
+            if not item.passage:
+                return NO_PASSAGE
+            for donor in rng.sample(donors, min(2, len(donors))):
+                if donor.passage != item.passage:
+                    return Edit(replace(item, passage=donor.passage), {"donor": donor.content_hash})
+            return Skip("no other item has another passage")
+
+        return edit
+
+
+class RemoveEvidence(Ablation):
+    """Takes away the passage's sentences that are closest to the question."""
+
+    keyword = "remove-evidence"
+
+    share: float = Field(0.25, gt=0, le=1, description="the share of sentences removed; at least one is")
+
+    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
+        return self._edit
+
+    def _edit(self, item: Item, _: Random) -> Edit | Skip:
+        if not item.passage:
+            return NO_PASSAGE
+        sentences = sentences_of(item.passage)
+        removed = closest_sentences(sentences, item.question)[: max(1, round(self.share * len(sentences)))]
+        if not removed:
+            return Skip("no sentence shares a word with the question")
+        passage = " ".join(sentence for place, sentence in enumerate(sentences) if place not in removed)
+        return Edit(replace(item, passage=passage), {"removed": sorted(removed), "sentences": len(sentences)})

@@ -1,26 +1,65 @@
 """Runs an attack, or a chain of them, and checks and records every edit."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from robustqa.attacks.base import Attack, Editor, Kind, Skip
+from robustqa.attacks.base import Attack, Editor, Judge, Kind, Skip
 from robustqa.attacks.rules import find_fault, reason_to_spare
-from robustqa.errors import AttackError
+from robustqa.display import counted
+from robustqa.errors import AttackError, SpecError
 from robustqa.hashing import seeded
 from robustqa.item import Item
+
+logger = logging.getLogger(__name__)
 
 RECORD_FORMAT = 1
 
 
 @dataclass(frozen=True)
 class Attacked:
-    """Each draw holds every item, changed or not, in the order given."""
+    """For each item, in the order given, its form in each draw. Only fixed variants differ in number."""
 
     recipe: "Recipe"
     version: str
-    draws: list[list[Item]]
+    forms: list[list[Item]]
+    queries: int | None = None  # the inputs that a search asked about
+
+    @property
+    def draw_count(self) -> int:
+        return max(map(len, self.forms))
+
+    @property
+    def draws(self) -> list[list[Item]]:
+        """The items of each draw. The first holds every item."""
+        return [[forms[draw] for forms in self.forms if draw < len(forms)] for draw in range(self.draw_count)]
+
+
+class _Form(NamedTuple):
+    item: Item
+    draw: int  # the one that seeds it, which its variants share
+    history: tuple[dict[str, Any], ...] = ()
+
+
+@dataclass
+class _CountingJudge:
+    judge: Judge
+    queries: int = 0
+
+    @property
+    def independent(self) -> bool:
+        return self.judge.independent
+
+    def scores(self, items: Sequence[Item]) -> list[list[float] | None]:
+        self.queries += len(items)
+        return self.judge.scores(items)
+
+    def probabilities(self, items: Sequence[Item]) -> list[list[float] | None]:
+        self.queries += len(items)
+        return self.judge.probabilities(items)
 
 
 @dataclass(frozen=True)
@@ -45,36 +84,45 @@ class Recipe:
         """Whether a control stands in for one of the family's attacks."""
         return any(step.kind == "control" for step in self.steps)
 
+    @property
+    def searches(self) -> bool:
+        return any(step.searches for step in self.steps)
+
     def files(self) -> list[Path]:
         return [file for step in self.steps for file in step.files()]
 
-    def apply(self, items: Sequence[Item], pool: Sequence[Item], seed: int, repeats: int = 1) -> Attacked:
+    def apply(
+        self, items: Sequence[Item], pool: Sequence[Item], seed: int, repeats: int = 1, judge: Judge | None = None
+    ) -> Attacked:
+        if self.searches and judge is None:
+            raise SpecError(f"{self.spec} searches against a model; name one with -m, or model= in Python")
+        counter = _CountingJudge(judge) if judge and self.searches else None
         pool = sorted(pool, key=lambda item: item.content_hash)
         count = repeats if any(step.is_random for step in self.steps) else 1
-        draws = [list(items) for _ in range(count)]
-        histories: list[list[list[dict[str, Any]]]] = [[[] for _ in items] for _ in range(count)]
+        rows = [[_Form(item, draw) for draw in range(count)] for item in items]
         for step in self.steps:
-            editor = step.editor([item for row in draws for item in row], pool)
-            for draw, row in enumerate(draws):
-                for place, item in enumerate(row):
-                    row[place], record = _edit(step, editor, item, seed, draw)
-                    histories[draw][place].append(record)
+            with _editor(step, [form.item for row in rows for form in row], pool, counter) as editor:
+                rows = [[edited for form in row for edited in _edit(step, editor, form, seed)] for row in rows]
 
-        version = "+".join(step.version(pool) for step in self.steps)
+        spec, version = self.spec, "+".join(step.version(pool) for step in self.steps)
         origin = {"format": RECORD_FORMAT, "kind": self.kind, "version": version, "seed": seed}
         if self.is_twin:
             origin["control_of"] = self.family
-        spec = self.spec
-        for draw, row in enumerate(draws):
-            for place, (clean, history) in enumerate(zip(items, histories[draw], strict=True)):
-                record = {"name": spec, "changed": row[place].content_hash != clean.content_hash}
-                record |= self._details(history) | origin | {"draw": draw, "source": clean.content_hash}
-                if clean.attack:
-                    record["earlier"] = clean.attack
-                row[place] = replace(row[place], attack=record)
-        return Attacked(self, version, draws)
 
-    def _details(self, history: list[dict[str, Any]]) -> dict[str, Any]:
+        def recorded(clean: Item, form: _Form, draw: int) -> Item:
+            record = {"name": spec, "changed": form.item.content_hash != clean.content_hash}
+            record |= self._details(form.history) | origin | {"draw": draw, "source": clean.content_hash}
+            return replace(form.item, attack=record | ({"earlier": clean.attack} if clean.attack else {}))
+
+        forms = [
+            [recorded(clean, form, draw) for draw, form in enumerate(row)]
+            for clean, row in zip(items, rows, strict=True)
+        ]
+        if counter:
+            logger.info("%s asked the model about %s.", spec, counted(counter.queries, "input"))
+        return Attacked(self, version, forms, counter.queries if counter else None)
+
+    def _details(self, history: Sequence[dict[str, Any]]) -> dict[str, Any]:
         if len(history) == 1:
             return history[0]
         details: dict[str, Any] = {
@@ -85,12 +133,27 @@ class Recipe:
         return details
 
 
-def _edit(attack: Attack, editor: Editor, item: Item, seed: int, draw: int) -> tuple[Item, dict[str, Any]]:
-    if reason := reason_to_spare(attack, item):
-        return item, {"reason": reason}
-    outcome = editor(item, seeded(attack.stream, seed, draw, item.content_hash))
+@contextmanager
+def _editor(attack: Attack, items: Sequence[Item], pool: Sequence[Item], judge: Judge | None) -> Iterator[Editor]:
+    items = [item for item in items if not reason_to_spare(attack, item)]
+    editor = attack.searcher(items, pool, judge) if judge and attack.searches else attack.editor(items, pool)
+    try:
+        yield editor
+    finally:
+        if hasattr(editor, "close"):
+            editor.close()
+
+
+def _edit(attack: Attack, editor: Editor, form: _Form, seed: int) -> Iterator[_Form]:
+    item = form.item
+    reason = reason_to_spare(attack, item)
+    outcome = Skip(reason) if reason else editor(item, seeded(attack.stream, seed, form.draw, item.content_hash))
     if isinstance(outcome, Skip):
-        return item, {"reason": outcome.reason}
-    if fault := find_fault(item, outcome.item):
-        raise AttackError(f"{attack.spec} broke item {item.id}: {fault}")
-    return outcome.item, dict(outcome.record)
+        yield form._replace(history=(*form.history, {**outcome.record, "reason": outcome.reason}))
+        return
+    if not outcome:
+        raise AttackError(f"{attack.spec} gave item {item.id} an empty list of variants")
+    for edit in outcome if isinstance(outcome, list) else [outcome]:
+        if fault := find_fault(item, edit.item):
+            raise AttackError(f"{attack.spec} broke item {item.id}: {fault}")
+        yield _Form(edit.item, form.draw, (*form.history, dict(edit.record)))

@@ -1,72 +1,100 @@
 """Oh et al.'s attack (2022, sections 4.1 and 4.4.2), and its control."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from random import Random
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from robustqa.attacks.arguments import Argument, Predicate, find_predicates, is_usable, words_of
-from robustqa.attacks.base import Attack, Edit, Editor, Kind, Skip
-from robustqa.attacks.rules import folded, is_english
-from robustqa.hashing import digest
+from robustqa.attacks.base import Edit, Editor, Kind, Skip, pool_version
+from robustqa.attacks.planting import NO_WRONG_OPTION, Planter, can_stand_among, plant, wrong_slots
+from robustqa.attacks.rules import is_english
 from robustqa.item import Item
-from robustqa.language.srl import label_roles, labeller_version
+from robustqa.language.srl.sources import RoleSource, role_source
+
+NO_ARGUMENT = Skip("no usable argument")
 
 
 @dataclass(frozen=True)
-class _Choice:
+class Choice:
     slot: int
     predicate: Predicate
     argument: Argument
+
+    def plant(self, item: Item, **notes: Any) -> Edit:
+        text = self.argument.as_option(item)
+        return plant(item, self.slot, text, predicate=self.predicate.text, role=self.argument.role, **notes)
 
 
 def _verbs_first(predicates: list[Predicate]) -> list[Predicate]:
     return [predicate for predicate in predicates if predicate.is_verb] or predicates
 
 
-def _choose(item: Item, predicates: list[Predicate], rng: Random) -> _Choice | Skip:
-    right = folded(item.answer_text or "")
-    slots = [place for place, option in enumerate(item.options) if folded(option) != right]
-    if not slots:
-        return Skip("no wrong option")
-    usable = [
-        replace(predicate, arguments=arguments)
-        for predicate in predicates
-        if (arguments := tuple(argument for argument in predicate.arguments if is_usable(argument, item)))
-    ]
-    if not usable:
-        return Skip("no usable argument")
-    slot = rng.choice(slots)  # drawn first, so that every variant of the attack fills the same slot
-    predicate = rng.choice(_verbs_first(usable))
-    return _Choice(slot, predicate, rng.choice(predicate.arguments))
+def _keeping(predicates: Iterable[Predicate], is_kept: Callable[[Argument], bool]) -> list[Predicate]:
+    narrowed = (replace(one, arguments=tuple(filter(is_kept, one.arguments))) for one in predicates)
+    return [predicate for predicate in narrowed if predicate.arguments]
 
 
-def _plant(item: Item, choice: _Choice, **notes: Any) -> Edit:
-    options = list(item.options)
-    options[choice.slot] = choice.argument.as_option(item)
-    record = {
-        "predicate": choice.predicate.text,
-        "role": choice.argument.role,
-        "slot": choice.slot,
-        "replaced": item.options[choice.slot],
-        "planted": options[choice.slot],
-    }
-    return Edit(replace(item, options=options), record | notes)
+def _together(edits: Sequence[Edit]) -> Edit:
+    """The record is the first option's, with the others' under "more"."""
+    more = [dict(edit.record) for edit in edits[1:]]
+    return Edit(edits[-1].item, {**edits[0].record, **({"more": more} if more else {})})
 
 
-class SrlAttack(Attack):
-    """Puts an argument of one of the question's verbs in place of a wrong option (Oh et al. 2022)."""
+class RoleAttack(Planter):
+    """Plants arguments of the item's own predicates."""
 
-    keyword = "srl"
-    kind: ClassVar[Kind] = "attack"
-    is_random = plants_option = english_only = True
+    english_only = True
+    revision = 2
 
     arguments: Literal["content", "all"] = Field(
         "content", description="all keeps wh-phrases, pronouns, adverbs and markers, as the paper does"
     )
+    source: Literal["question", "passage", "both"] = Field("question", alias="from", description="whose arguments")
+    labeller: str = Field("builtin", description="builtin, allennlp:ARCHIVE or file:FRAMES.jsonl")
+
+    @cached_property
+    def _roles(self) -> RoleSource:
+        return role_source(self.labeller, self._base)
+
+    def version(self, pool: Sequence[Item]) -> str:
+        return f"{self.revision}.{self._roles.version}"
+
+    def files(self) -> list[Path]:
+        return self._roles.files()
+
+    def texts(self, item: Item) -> list[str]:
+        fields = {"question": item.question, "passage": item.passage}
+        return [text for name, text in fields.items() if text and self.source in (name, "both")]
+
+    def predicates(self, items: Iterable[Item]) -> dict[str, list[Predicate]]:
+        """By text."""
+        texts = list(dict.fromkeys(text for item in items if is_english(item) for text in self.texts(item)))
+        return {
+            text: list(find_predicates(text, sentences, keep_all=self.arguments == "all"))
+            for text, sentences in zip(texts, self._roles.label(texts), strict=True)
+        }
+
+    def usable(self, item: Item, predicates: dict[str, list[Predicate]]) -> list[Predicate] | Skip:
+        if not wrong_slots(item):
+            return NO_WRONG_OPTION
+        if not self.texts(item):
+            return Skip("no passage")
+        found = (predicate for text in self.texts(item) for predicate in predicates[text])
+        return _keeping(found, lambda argument: is_usable(argument, item)) or NO_ARGUMENT
+
+
+class SrlAttack(RoleAttack):
+    """Puts an argument of one of the question's verbs in place of a wrong option (Oh et al. 2022)."""
+
+    keyword = "srl"
+
+    count: int = Field(1, ge=1, description="the wrong options that are replaced, as far as there are arguments")
 
     @property
     def stream(self) -> str:
@@ -76,22 +104,30 @@ class SrlAttack(Attack):
     def family(self) -> str:
         return str(replace(self.as_spec(), name=SrlAttack.keyword))
 
-    def version(self, pool: Sequence[Item]) -> str:
-        return f"{self.revision}.{labeller_version()}"
-
-    def _predicates(self, items: Iterable[Item]) -> dict[str, list[Predicate]]:
-        questions = list(dict.fromkeys(item.question for item in items if is_english(item)))
-        return {
-            question: list(find_predicates(question, sentences, keep_all=self.arguments == "all"))
-            for question, sentences in zip(questions, label_roles(questions), strict=True)
-        }
+    def _choose(self, item: Item, usable: list[Predicate], rng: Random) -> Iterator[Choice]:
+        slots = wrong_slots(item)
+        for _ in range(min(self.count, len(slots))):
+            slot = slots.pop(rng.randrange(len(slots)))  # drawn first, so that every variant fills the same slot
+            predicate = rng.choice(_verbs_first(usable))
+            argument = rng.choice(predicate.arguments)
+            yield Choice(slot, predicate, argument)
+            taken = [argument.as_option(item)]
+            if not (
+                usable := _keeping(usable, lambda other, taken=taken: can_stand_among(other.as_option(item), taken))
+            ):
+                return
 
     def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
-        predicates = self._predicates(items)
+        predicates = self.predicates(items)
 
         def edit(item: Item, rng: Random) -> Edit | Skip:
-            choice = _choose(item, predicates[item.question], rng)
-            return choice if isinstance(choice, Skip) else _plant(item, choice)
+            usable = self.usable(item, predicates)
+            if isinstance(usable, Skip):
+                return usable
+            edits: list[Edit] = []
+            for choice in self._choose(item, usable, rng):
+                edits.append(choice.plant(edits[-1].item if edits else item))
+            return _together(edits)
 
         return edit
 
@@ -103,21 +139,19 @@ class SrlControl(SrlAttack):
     kind: ClassVar[Kind] = "control"
 
     def version(self, pool: Sequence[Item]) -> str:
-        return f"{super().version(pool)}.{digest([item.content_hash for item in pool if is_english(item)])[:8]}"
+        return f"{super().version(pool)}.{pool_version(list(filter(is_english, pool)))}"
 
     def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
-        predicates = self._predicates([*pool, *items])
+        predicates = self.predicates([*pool, *items])
         by_length: dict[int, list[tuple[Item, Predicate, Argument]]] = defaultdict(list)
         for donor in filter(is_english, pool):
-            for predicate in _verbs_first(predicates[donor.question]):
+            for predicate in _verbs_first([one for text in self.texts(donor) for one in predicates[text]]):
                 for argument in predicate.arguments:
                     by_length[len(argument.text.split())].append((donor, predicate, argument))
 
-        def edit(item: Item, rng: Random) -> Edit | Skip:
-            choice = _choose(item, predicates[item.question], rng)
-            if isinstance(choice, Skip):
-                return choice
-            wanted, own_words = len(choice.argument.text.split()), set(words_of(item.question))
+        def twin(item: Item, choice: Choice, rng: Random) -> Edit | None:
+            wanted = len(choice.argument.text.split())
+            own_words = set(words_of(" ".join([item.question, *self.texts(item)])))
             for length in sorted(by_length, key=lambda length: (abs(length - wanted), length)):
                 offers = by_length[length]
                 start = rng.randrange(len(offers))
@@ -126,7 +160,18 @@ class SrlControl(SrlAttack):
                     # Echoing the question is the attack, so the control must not do it by accident.
                     echoes = own_words & (argument.content or set(words_of(argument.text)))
                     if donor.question != item.question and not echoes and is_usable(argument, item):
-                        return _plant(item, _Choice(choice.slot, predicate, argument), donor=donor.content_hash)
-            return Skip("no other question has a usable argument")
+                        return Choice(choice.slot, predicate, argument).plant(item, donor=donor.content_hash)
+            return None
+
+        def edit(item: Item, rng: Random) -> Edit | Skip:
+            usable = self.usable(item, predicates)
+            if isinstance(usable, Skip):
+                return usable
+            edits: list[Edit] = []
+            for choice in list(self._choose(item, usable, rng)):  # all of srl's draws come before the control's own
+                if not (made := twin(edits[-1].item if edits else item, choice, rng)):
+                    return Skip("no other question has a usable argument")
+                edits.append(made)
+            return _together(edits)
 
         return edit

@@ -15,7 +15,8 @@ EXAMPLES = 5
 @click.argument("data", default="sample")
 @output_option
 @click.option("--seed", default=0, show_default=True, help="Seeds the attack's random choices.")
-def attack(name: str, data: str, output: Path | None, seed: int) -> None:
+@click.option("-m", "--model", metavar="MODEL", help="The model to search against, for attacks such as srl-worst.")
+def attack(name: str, data: str, output: Path | None, seed: int, model: str | None) -> None:
     """Attack a data set, and write it or show examples.
 
     NAME is an attack spec such as srl or truncate,keep=0.25. DATA is a data spec or a file, by default the
@@ -30,7 +31,7 @@ def attack(name: str, data: str, output: Path | None, seed: int) -> None:
     recipe, dataset = api.one_recipe(name), load_dataset(data)
     if output:
         protect_inputs([output], [*dataset.files, *recipe.files()])
-    items = api.attack(name, dataset.items, seed=seed)
+    items = api.attack(name, dataset.items, seed=seed, model=model)
     pairs = [pair for pair in zip(dataset.items, items, strict=True) if pair[0].content_hash != pair[1].content_hash]
     if output:
         write_items(items, output)

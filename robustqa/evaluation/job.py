@@ -13,9 +13,12 @@ from pydantic import BaseModel, Field
 
 from robustqa.attacks import build_recipes, fitting_recipes
 from robustqa.attacks.recipe import Recipe
+from robustqa.attacks.sets import AttackSet, find_set
 from robustqa.data import DATA
 from robustqa.data.base import Dataset, with_unique_ids
 from robustqa.errors import DataError, SpecError
+from robustqa.evaluation.published import resolve_published
+from robustqa.evaluation.results import AttackSetRecord, Published
 from robustqa.hashing import digest
 from robustqa.item import Item
 from robustqa.models import MODELS
@@ -58,8 +61,8 @@ class Suite(BaseModel, extra="forbid"):
     repeats: int = Field(default=1, ge=1)
     limit: int | None = Field(default=None, ge=1)
     models: list[SuiteModel] = []
-    published: list[dict[str, Any]] = []  # reserved
-    gate: list[dict[str, Any]] = []  # reserved
+    published: list[dict[str, Any]] = []
+    gate: list[dict[str, Any]] = []  # read by the compare command
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,8 @@ class Job:
     repeats: int
     limit: int | None
     suite: str | None
+    attack_sets: Sequence[AttackSetRecord] = ()
+    published: Sequence[Published] = ()
 
     @property
     def identity(self) -> str:
@@ -119,7 +124,7 @@ def load_datasets(data: Any, base: Path) -> list[Dataset]:
     return [load_dataset(one, base) for one in listed]
 
 
-def _model(model: ModelLike, name: str | None, base: Path) -> Model:
+def build_model(model: ModelLike, name: str | None, base: Path) -> Model:
     if callable(model):
         return FunctionModel(function=model, name=name)
     built = MODELS.build(os.fspath(model), base)
@@ -130,6 +135,11 @@ def _refuse_repeats(labels: Iterable[str], noun: str) -> None:
     for label, count in Counter(labels).items():
         if count > 1:
             raise SpecError(f"{count} {noun}s are called {label}; drop one, or give each its own name")
+
+
+def _set_record(path: Path) -> AttackSetRecord:
+    specs = dict.fromkeys(recipe.spec for recipe in build_recipes(str(path)))
+    return AttackSetRecord(name=path.stem, version=read_toml(path, AttackSet).version, attacks=list(specs))
 
 
 def build_job(
@@ -149,12 +159,14 @@ def build_job(
     here = Path()
     file, base = (Suite(), here) if suite is None else (read_toml(Path(suite), Suite), Path(suite).parent)
     if file.gate:
-        logger.warning("%s has [[gate]] tables, which benchmark does not check", suite)
+        logger.info("The [[gate]] tables of %s are checked by `robustqa compare --suite`.", suite)
 
-    recipes = None
+    recipes, sets = None, []
     attack_specs, attack_base = (file.attacks, base) if attacks is None else (attacks, here)
     if attack_specs is not None:
-        built = (recipe for spec in _listed(attack_specs) for recipe in build_recipes(os.fspath(spec), attack_base))
+        specs = list(map(os.fspath, _listed(attack_specs)))
+        built = (recipe for spec in specs for recipe in build_recipes(spec, attack_base))
+        sets = [_set_record(path) for spec in specs if (path := find_set(spec, attack_base))]
         recipes = list({recipe.spec: recipe for recipe in built}.values())
 
     wanted: list[tuple[Model, Any]]
@@ -162,11 +174,13 @@ def build_job(
         for folder in (entry.folder(base) for entry in file.models if entry.train is not None):
             if not folder.exists():
                 raise SpecError(f"{folder} is not trained yet; run: robustqa train {suite}")
-        wanted = [(_model(entry.spec, entry.name, base), entry.data) for entry in file.models]
+        wanted = [(build_model(entry.spec, entry.name, base), entry.data) for entry in file.models]
     elif isinstance(models, Mapping):
-        wanted = [(_model(model, name, here), None) for name, model in models.items()]
+        wanted = [(build_model(model, name, here), None) for name, model in models.items()]
     else:
-        wanted = [(_model(model, None, here), None) for model in _listed(DEFAULT_MODELS if models is None else models)]
+        wanted = [
+            (build_model(model, None, here), None) for model in _listed(DEFAULT_MODELS if models is None else models)
+        ]
     if not wanted:
         raise SpecError("there is no model to score")
     _refuse_repeats((model.label for model, _ in wanted), "model")
@@ -181,4 +195,7 @@ def build_job(
     distinct = {(dataset.name, dataset.spec) for entry in entries for dataset in entry.datasets}
     _refuse_repeats((name for name, _ in distinct), "data set")
     seed = file.seed if seed is None else seed
-    return Job(entries, recipes, seed, repeats or file.repeats, limit or file.limit, str(suite) if suite else None)
+    scored = [(entry.model.label, dataset.name) for entry in entries for dataset in entry.datasets]
+    published = resolve_published(file.published, scored, base)
+    suite = str(suite) if suite else None
+    return Job(entries, recipes, seed, repeats or file.repeats, limit or file.limit, suite, sets, published)

@@ -1,12 +1,10 @@
 """From one model's scores on one trial to its cells, contrasts, worst case and predictions."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +13,11 @@ from robustqa.attacks import CLEAN
 from robustqa.attacks.recipe import Attacked
 from robustqa.evaluation import statistics
 from robustqa.evaluation.confidence import analyse
-from robustqa.evaluation.credit import credit, encode_credits, share_of_top
-from robustqa.evaluation.planning import Trial, Work
-from robustqa.evaluation.results import Cell, Contrast, WorstCase
+from robustqa.evaluation.credit import credit, encode_credits, share_of_top, top_places
+from robustqa.evaluation.planning import Trial
+from robustqa.evaluation.results import Cell, Contrast, PositionAccuracy, WorstCase
 from robustqa.evaluation.run import Line
+from robustqa.evaluation.worst_case import lowest_credits
 from robustqa.item import Item
 from robustqa.models.base import Scorer, Scores, values_of
 
@@ -29,38 +28,49 @@ def clusters_of(items: Sequence[Item]) -> list[int]:
     return [numbers.setdefault(item.passage or place, len(numbers)) for place, item in enumerate(items)]
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     item: Item
     scores: Scores
+    values: list[float] | None
+    credit: Fraction | None
 
-    @cached_property
-    def values(self) -> list[float] | None:
-        return values_of(self.scores)
+    @property
+    def choice(self) -> set[str]:
+        return {self.item.options[place] for place in top_places(self.values)}
 
-    @cached_property
-    def credit(self) -> Fraction | None:
-        return credit(self.item.options, self.item.answer, self.values)
+
+def _outcome(item: Item, scores: Scores) -> Outcome:
+    values = values_of(scores)
+    return Outcome(item, scores, values, credit(item.options, item.answer, values))
+
+
+def _credit_by_draw(rows: Sequence[Sequence[Outcome]]) -> list[tuple[Fraction | None, ...]]:
+    """An item with fewer variants than others has its own mean in the draws that it lacks."""
+    count = max(map(len, rows))
+    padded = []
+    for row in rows:
+        credits = [outcome.credit for outcome in row]
+        if len(row) < count:
+            mean = None if credits[0] is None else sum(filter(None, credits), Fraction()) / len(row)
+            credits += [mean] * (count - len(row))
+        padded.append(credits)
+    return list(zip(*padded, strict=True))
 
 
 class Measurement:
-    def __init__(self, model: str, trial: Trial, scorer: Scorer, works: Sequence[Work]) -> None:
+    def __init__(self, model: str, trial: Trial, scorer: Scorer, reply: Callable[[Item], Scores]) -> None:
+        self.model, self.trial = model, trial
         self._names: dict[str, Any] = {"dataset": trial.dataset.name, "model": model}
-        self._trial, self._ignores_order = trial, all(part.independent for part in scorer.parts)
-        self._scale = scorer.scale
-        versions = {CLEAN: [trial.clean]} | {attacked.recipe.spec: attacked.draws for attacked in trial.attacked}
-        self._outcomes = {
-            attack: [
-                [Outcome(item, scorer.combine([work.scores(item) for work in works])) for item in draw]
-                for draw in draws
-            ]
-            for attack, draws in versions.items()
+        self._ignores_order, self._scale = all(part.independent for part in scorer.parts), scorer.scale
+        forms = {CLEAN: [[item] for item in trial.clean]} | {one.recipe.spec: one.forms for one in trial.attacked}
+        self._outcomes = {  # [item][draw]
+            attack: [[_outcome(item, reply(item)) for item in row] for row in rows] for attack, rows in forms.items()
         }
-        graded = [place for place, item in enumerate(trial.clean) if item.answer is not None]
-        self._clusters = np.array(clusters_of(trial.clean))[graded]
+        self._graded = [place for place, item in enumerate(trial.clean) if item.answer is not None]
+        self._clusters = np.array(clusters_of(trial.clean))[self._graded]
         self._credits: dict[str, NDArray[np.float64]] = {  # [draw, item with a known answer]
-            attack: np.array([[draw[place].credit for place in graded] for draw in draws], dtype=np.float64)
-            for attack, draws in self._outcomes.items()
+            attack: np.array([[draw[place] for place in self._graded] for draw in _credit_by_draw(rows)], np.float64)
+            for attack, rows in self._outcomes.items()
         }
 
     def _drop(self, before: str, after: str) -> dict[str, Any]:
@@ -80,51 +90,74 @@ class Measurement:
         return sorted(inputs) if self._ignores_order else inputs
 
     def cells(self) -> list[Cell]:
-        return [self._cell(attacked) for attacked in [None, *self._trial.attacked]]
+        return [self._cell(attacked) for attacked in [None, *self.trial.attacked]]
 
     def _cell(self, attacked: Attacked | None) -> Cell:
         attack = attacked.recipe.spec if attacked else CLEAN
-        draws = self._outcomes[attack]
-        changed = unseen = unanswered = cut = 0
-        left_alone: Counter[str] = Counter()
-        planted = []
-        for clean, *versions in zip(self._outcomes[CLEAN][0], *draws, strict=True):
-            edits = [version for version in versions if version.item.content_hash != clean.item.content_hash]
-            changed += bool(edits)
-            unseen += bool(edits) and all(self._as_read(edit) == self._as_read(clean) for edit in edits)
-            unanswered += any(version.values is None for version in versions)
-            cut += any(score.cut for version in versions for score in version.scores or ())
-            if attacked and not edits:
-                left_alone[(versions[0].item.attack or {}).get("reason", "the edit changed nothing")] += 1
-            for edit in edits:
-                if new := set(edit.item.options) - set(clean.item.options):
-                    planted.append(share_of_top(edit.item.options, edit.values, new.__contains__))
-
-        figures = self._accuracy(self._credits[attack]) if len(self._clusters) else {}
+        rows = self._outcomes[attack]
+        every = [outcome for row in rows for outcome in row]
+        figures = self._accuracy(self._credits[attack]) if self._graded else {}
         if figures and attacked:
             losses = self._credits[CLEAN] - self._credits[attack]
-            figures |= self._drop(CLEAN, attack)
+            figures |= self._drop(CLEAN, attack) | {"by_position": self._by_position(rows)}
             figures |= {"lost": losses.clip(min=0).mean(0).sum(), "gained": abs(losses.clip(max=0).mean(0).sum())}
         return Cell(
             **self._names,
             attack=attack,
             kind=attacked.recipe.kind if attacked else "clean",
             attack_version=attacked.version if attacked else None,
-            draws=len(draws),
-            n=len(draws[0]),
-            changed=changed,
-            unseen=unseen,
-            unanswered=unanswered,
-            cut=cut,
-            left_alone=dict(sorted(left_alone.items(), key=lambda entry: (-entry[1], entry[0]))),
-            planted_chosen=fmean(planted) if planted else None,
-            confidence=analyse([(one.item, one.scores) for draw in draws for one in draw], self._scale),
-            credit=[encode_credits(outcome.credit for outcome in draw) for draw in draws],
+            draws=max(map(len, rows)),
+            n=len(rows),
+            queries=attacked.queries if attacked else None,
+            unanswered=sum(any(outcome.values is None for outcome in row) for row in rows),
+            cut=sum(any(score.cut for outcome in row for score in outcome.scores or ()) for row in rows),
+            confidence=analyse([(outcome.item, outcome.scores) for outcome in every], self._scale),
+            credit=list(map(encode_credits, _credit_by_draw(rows))),
+            **(self._edits(rows) if attacked else {"changed": 0, "unseen": 0, "left_alone": {}}),
             **figures,
         )
 
+    def _edits(self, rows: Sequence[Sequence[Outcome]]) -> dict[str, Any]:
+        changed = unseen = 0
+        left_alone: Counter[str] = Counter()
+        planted, flips = [], []
+        for [clean], row in zip(self._outcomes[CLEAN], rows, strict=True):
+            edits = [outcome for outcome in row if outcome.item.content_hash != clean.item.content_hash]
+            changed += bool(edits)
+            unseen += bool(edits) and all(self._as_read(edit) == self._as_read(clean) for edit in edits)
+            flips.append(sum(edit.choice != clean.choice for edit in edits) / len(row))
+            if not edits:
+                left_alone[(row[0].item.attack or {}).get("reason", "the edit changed nothing")] += 1
+            for edit in edits:
+                if new := set(edit.item.options) - set(clean.item.options):
+                    planted.append(share_of_top(edit.item.options, edit.values, new.__contains__))
+        return {
+            "changed": changed,
+            "unseen": unseen,
+            "left_alone": dict(sorted(left_alone.items(), key=lambda entry: (-entry[1], entry[0]))),
+            "planted_chosen": fmean(planted) if planted else None,
+            "flip_rate": fmean(flips),
+        }
+
+    def _by_position(self, rows: Sequence[Sequence[Outcome]]) -> list[PositionAccuracy] | None:
+        """For the items whose right answer an attack put at each place in turn."""
+        found: dict[int, list[tuple[float, int]]] = defaultdict(list)
+        for place, cluster in zip(self._graded, self._clusters, strict=True):
+            credits = defaultdict(list)
+            for outcome in rows[place]:
+                record = outcome.item.attack or {}
+                if any("position" in step for step in record.get("steps", [record])):
+                    credits[outcome.item.answer or 0].append(outcome.credit or 0)
+            for position, some in credits.items():
+                found[position].append((fmean(some), cluster))
+        estimates = {position: statistics.accuracy(*zip(*found[position], strict=True)) for position in sorted(found)}
+        return [
+            PositionAccuracy(position=position, n=len(found[position]), accuracy=one.mean, accuracy_ci=one.interval)
+            for position, one in estimates.items()
+        ] or None
+
     def contrasts(self) -> list[Contrast]:
-        recipes = [attacked.recipe for attacked in self._trial.attacked] if len(self._clusters) else []
+        recipes = [attacked.recipe for attacked in self.trial.attacked] if self._graded else []
         return [
             Contrast(**self._names, attack=attack.spec, control=twin.spec, **self._drop(twin.spec, attack.spec))
             for attack in recipes
@@ -133,22 +166,20 @@ class Measurement:
         ]
 
     def worst_cases(self) -> list[WorstCase]:
-        """The lowest credit within each draw, so that more draws do not lower it."""
-        attacks = [attacked.recipe.spec for attacked in self._trial.attacked if attacked.recipe.kind == "attack"]
-        if not attacks or not len(self._clusters):
+        attacks = [attacked.recipe.spec for attacked in self.trial.attacked if attacked.recipe.kind == "attack"]
+        if not attacks or not self._graded:
             return []
-        lowest = np.min(np.broadcast_arrays(*(self._credits[attack] for attack in [CLEAN, *attacks])), axis=0)
+        lowest = lowest_credits([self._credits[attack] for attack in [CLEAN, *attacks]])
         return [WorstCase(**self._names, attacks=attacks, **self._accuracy(lowest))]
 
     def predictions(self) -> Iterator[Line]:
-        for attack, draws in self._outcomes.items():
-            for draw, outcomes in enumerate(draws):
-                for outcome in outcomes:
-                    item = outcome.item
+        for attack, rows in self._outcomes.items():
+            for draw in range(max(map(len, rows))):
+                for item, scores, values, _ in (row[draw] for row in rows if draw < len(row)):
                     line: Line = {**self._names, "attack": attack, "draw": draw, "id": item.id}
-                    line |= {"options": list(item.options), "answer": item.answer, "scores": outcome.values}
-                    if outcome.scores and outcome.scores[0].logit is not None:
-                        line["logits"] = [score.logit for score in outcome.scores]
-                    if outcome.scores and outcome.scores[0].response is not None:
-                        line["response"] = outcome.scores[0].response
+                    line |= {"options": list(item.options), "answer": item.answer, "scores": values}
+                    if scores and scores[0].logit is not None:
+                        line["logits"] = [score.logit for score in scores]
+                    if scores and scores[0].response is not None:
+                        line["response"] = scores[0].response
                     yield line

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from robustqa import __version__
 from robustqa.attacks import CLEAN
+from robustqa.attacks.recipe import Attacked
 from robustqa.evaluation.job import Job
 from robustqa.evaluation.measuring import Measurement, clusters_of
 from robustqa.evaluation.planning import Trial
@@ -55,6 +56,7 @@ def _dataset_record(trial: Trial) -> DatasetRecord:
         hashes=[item.content_hash for item in items],
         clusters=clusters_of(items),
         meta=_short_meta(items),
+        skipped=getattr(trial.dataset, "skipped", 0),
     )
 
 
@@ -67,18 +69,30 @@ def model_record(model: Model, scorer: Scorer) -> ModelRecord:
         fingerprint=scorer.fingerprint,
         device=scorer.device,
         dtype=scorer.dtype,
+        parameters=scorer.parameters,
     )
 
 
-def _item_lines(trial: Trial) -> Iterator[Line]:
-    """Clean items in full. An attacked one has only the fields that differ, since passages are long."""
-    clean = [item.to_json() for item in trial.clean]
-    versions = [(attacked.recipe.spec, *draw) for attacked in trial.attacked for draw in enumerate(attacked.draws)]
-    yield from ({"dataset": trial.dataset.name, "attack": CLEAN, "draw": 0, "item": row} for row in clean)
-    for attack, draw, items in versions:
-        for before, item in zip(clean, items, strict=True):
-            fields = {key: value for key, value in item.to_json().items() if key == "id" or value != before.get(key)}
-            yield {"dataset": trial.dataset.name, "attack": attack, "draw": draw, "item": fields}
+def _attacked_lines(trial: Trial, attacked: Attacked, **names: str) -> Iterator[Line]:
+    """Only the fields that differ from the clean item's, since passages are long."""
+    names = {"dataset": trial.dataset.name, **names, "attack": attacked.recipe.spec}
+    for draw in range(attacked.draw_count):
+        for clean, forms in zip(trial.clean, attacked.forms, strict=True):
+            if draw < len(forms):
+                before, after = clean.to_json(), forms[draw].to_json()
+                fields = {key: value for key, value in after.items() if key == "id" or value != before.get(key)}
+                yield {**names, "draw": draw, "item": fields}
+
+
+def _item_lines(trials: Mapping[str, Trial], measurements: Sequence[Measurement]) -> Iterator[Line]:
+    for name, trial in trials.items():
+        yield from ({"dataset": name, "attack": CLEAN, "draw": 0, "item": item.to_json()} for item in trial.clean)
+        for attacked in trial.attacked:
+            yield from _attacked_lines(trial, attacked)
+    for one in measurements:
+        for attacked in one.trial.attacked:
+            if attacked.recipe.searches:
+                yield from _attacked_lines(one.trial, attacked, model=one.model)
 
 
 def assemble(
@@ -98,6 +112,8 @@ def assemble(
         repeats=job.repeats,
         limit=job.limit,
         models=models,
+        attack_sets=list(job.attack_sets),
+        published=list(job.published),
         cells=_corrected([cell for one in measurements for cell in one.cells()]),
         contrasts=_corrected([contrast for one in measurements for contrast in one.contrasts()]),
         worst_cases=[worst for one in measurements for worst in one.worst_cases()],
@@ -105,6 +121,6 @@ def assemble(
     )
     lines = {
         PREDICTIONS: [line for one in measurements for line in one.predictions()],
-        ITEMS: [line for trial in trials.values() for line in _item_lines(trial)],
+        ITEMS: list(_item_lines(trials, measurements)),
     }
     return Run(results, None, lines)

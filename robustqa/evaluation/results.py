@@ -23,6 +23,7 @@ class DatasetRecord(Record, frozen=True):
     hashes: list[str]
     clusters: list[int]
     meta: dict[str, list[Any]]
+    skipped: int = 0  # bad rows that on_error=skip passed over
 
 
 class ModelRecord(Record, frozen=True):
@@ -33,6 +34,7 @@ class ModelRecord(Record, frozen=True):
     fingerprint: str | None
     device: str | None
     dtype: str | None
+    parameters: int | None = None
 
 
 class Confidence(Record, frozen=True):
@@ -45,6 +47,13 @@ class Confidence(Record, frozen=True):
     by_logits: float  # the share that the rule on raw logits judged
     mean_probability: float  # of the chosen option
     calibration_error: float
+
+
+class PositionAccuracy(Record, frozen=True):
+    position: int  # of the right answer, from 0
+    n: int
+    accuracy: float
+    accuracy_ci: Interval
 
 
 class Cell(Record, frozen=True):
@@ -71,6 +80,9 @@ class Cell(Record, frozen=True):
     lost: float | None = None
     gained: float | None = None
     planted_chosen: float | None = None
+    flip_rate: float | None = None  # how often the model's choice differs from its clean one
+    queries: int | None = None  # the inputs that a search tried
+    by_position: list[PositionAccuracy] | None = None
     confidence: Confidence | None = None
     credit: list[Annotated[str, Field(pattern=CREDIT_PATTERN)]] = Field(repr=False)
 
@@ -96,6 +108,22 @@ class WorstCase(Record, frozen=True):
     accuracy_ci: Interval
 
 
+class AttackSetRecord(Record, frozen=True):
+    name: str
+    version: int | None
+    attacks: list[str]
+
+
+class Published(Record, frozen=True):
+    """Someone else's figure for one of the cells."""
+
+    model: str
+    dataset: str
+    attack: str
+    accuracy: float
+    source: str
+
+
 class Results(Record, frozen=True):
     format: Literal[1] = 1
     complete: bool
@@ -106,6 +134,8 @@ class Results(Record, frozen=True):
     repeats: int
     limit: int | None
     models: list[ModelRecord]
+    attack_sets: list[AttackSetRecord] = []
+    published: list[Published] = []
     cells: list[Cell]
     contrasts: list[Contrast]
     worst_cases: list[WorstCase]

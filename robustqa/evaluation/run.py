@@ -3,12 +3,14 @@
 import json
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from robustqa.errors import DataError, SpecError
 from robustqa.evaluation.results import Cell, Results
+from robustqa.item import Item
 from robustqa.storage import read_json, read_text, replacing, write_lines
 
 RESULTS, PREDICTIONS, ITEMS = "results.json", "predictions.jsonl", "items.jsonl"
@@ -57,6 +59,27 @@ class Run:
     def item_lines(self) -> Sequence[Line]:
         """The lines of items.jsonl."""
         return self._read(ITEMS)
+
+    @cached_property
+    def _item_fields(self) -> dict[tuple[Any, ...], Line]:
+        return {
+            (line["dataset"], line.get("model"), line["attack"], line["draw"], line["item"]["id"]): line["item"]
+            for line in self.item_lines
+        }
+
+    def attacked_item(self, prediction: Line) -> tuple[Item, Item]:
+        """The item behind a line of `predictions`: clean, and as the model was asked it."""
+        dataset, id_, fields = prediction["dataset"], prediction["id"], self._item_fields
+        version = prediction["attack"], prediction["draw"], id_
+        try:
+            clean = fields[dataset, None, "clean", 0, id_]
+            changes = fields.get((dataset, prediction["model"], *version)) or fields[dataset, None, *version]
+        except KeyError:
+            raise self.mismatch() from None
+        return Item(**clean), Item(**clean | changes)
+
+    def mismatch(self) -> DataError:
+        return DataError(f"{ITEMS} and {PREDICTIONS} in {self.folder} do not match; report {RESULTS} alone")
 
     def _read(self, name: str) -> list[Line]:
         if name not in self._lines and self.folder and (path := self.folder / name).is_file():

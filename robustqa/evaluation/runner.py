@@ -4,22 +4,21 @@ import gc
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from robustqa.cache import Cache
 from robustqa.data.leaks import find_leaks
 from robustqa.errors import DataError, ModelError
+from robustqa.evaluation.examiner import examining
 from robustqa.evaluation.job import Entry, Job
 from robustqa.evaluation.measuring import Measurement
-from robustqa.evaluation.planning import Trial, Work, prepare_trials
+from robustqa.evaluation.planning import Trial, prepare_trials
 from robustqa.evaluation.recording import assemble, model_record
 from robustqa.evaluation.results import ModelRecord
 from robustqa.evaluation.run import RESULTS, RUN_FILES, Run, load_run
-from robustqa.hashing import digest
+from robustqa.evaluation.work import Work
 from robustqa.models.base import Query, Runtime, Scorer
-from robustqa.storage import cache_folder, protect_inputs
+from robustqa.storage import protect_inputs
 
 logger = logging.getLogger(__name__)
 
@@ -39,29 +38,21 @@ def pending_name(job: Job) -> str:
     return f"pending-{job.identity[:12]}.sqlite"
 
 
-@contextmanager
-def _work(job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bool, out: Path | None) -> Iterator[Work]:
-    path: Path | None
-    if scorer.fingerprint:
-        path, namespace = cache_folder() / "scores-v1.sqlite", scorer.fingerprint
-    else:
-        path, namespace = out and out / pending_name(job), digest(job.identity, entry.model.label, scorer.resume_key)
-    with Cache(path if use_cache else None) as cache:
-        yield Work(scorer, trial, cache, namespace)
-
-
 def _measure(job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bool, out: Path | None) -> Measurement:
     for use, marks in entry.model.studied().items():
         leaked, shared = find_leaks(trial.clean, marks)
         if leaked:
             share = f"{len(leaked):,} of the {len(trial.clean):,} items of {trial.dataset.name}"
             logger.warning("%s share text with the %s of %s (%s)", share, use, entry.model.label, shared)
-    works = []
-    for part in scorer.parts:
-        with _work(job, entry, part, trial, use_cache=use_cache, out=out) as work:
-            work.run(f"{trial.dataset.name}, {entry.model.label}")
-        works.append(work)
-    return Measurement(entry.model.label, trial, scorer, works)
+    label = entry.model.label
+    pending = out and (out / pending_name(job), [job.identity, label])
+    with examining(scorer, f"{trial.dataset.name}, {label}", use_cache=use_cache, pending=pending) as examiner:
+        # These go first, in bulk, since a search often starts from the clean scores.
+        examiner.examine(trial.versions())
+        if any(recipe.searches for recipe in trial.recipes):
+            trial = trial.searched(job, examiner)
+            examiner.examine(trial.versions())
+        return Measurement(label, trial, scorer, examiner.reply)
 
 
 def _check_folder(job: Job, out: Path) -> bool:
@@ -98,12 +89,12 @@ def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None) ->
         if models:
             gc.collect()  # the last model's weights are freed before the next one's are loaded
         label = entry.model.label
-        models.append(model_record(entry.model, scorer))
         try:
             for dataset in entry.datasets:
                 measurements.append(_measure(job, entry, scorer, trials[dataset.name], use_cache=use_cache, out=out))
         except ModelError as error:
             errors[label] = error
+        models.append(model_record(entry.model, scorer))
 
     run = assemble(job, trials, models, measurements, {label: str(error) for label, error in errors.items()})
     if out is not None and (measurements or (out / pending_name(job)).exists()):
@@ -129,20 +120,23 @@ class Preview:
 
 
 def preview(job: Job, runtime: Runtime, *, use_cache: bool) -> Iterator[Preview]:
-    """Runs the attacks and the tokenizers, but loads no scorer's weights."""
-    parts = [(entry, entry.model.scorer(runtime).parts) for entry in job.entries]
-    scorers = [
-        (entry, part, entry.model.label + (f", member {number}" if len(found) > 1 else ""))
-        for entry, found in parts
-        for number, part in enumerate(found, 1)
-    ]
+    """Runs the tokenizers and the attacks that do not search, but loads no scorer's weights."""
+    scorers = [(entry, entry.model.scorer(runtime)) for entry in job.entries]
     trials = prepare_trials(job)
-    for entry, scorer, label in scorers:
+    for entry, scorer in scorers:
         for trial in (trials[dataset.name] for dataset in entry.datasets):
-            with _work(job, entry, scorer, trial, use_cache=use_cache, out=None) as work, work.naming_items():
-                work.prepare([first := Query.of(trial.clean[0])])
-                inputs = scorer.show_input(first)
-                counts = [scorer.count_tokens(batch) for batch in work.batches()]
-            tokens = None if None in counts else sum(filter(None, counts))
-            unit = "option" if scorer.independent else "question"
-            yield Preview(label, trial, unit, work.total, work.cached, tokens, inputs)
+            with examining(scorer, "", use_cache=use_cache) as examiner:
+                for number, work in enumerate(examiner.works, 1):
+                    member = f", member {number}" if len(examiner.works) > 1 else ""
+                    yield _preview(entry.model.label + member, trial, work)
+
+
+def _preview(label: str, trial: Trial, work: Work) -> Preview:
+    with work.naming_items():
+        work.plan(trial.versions())
+        work.prepare([first := Query.of(trial.clean[0])])
+        inputs = work.scorer.show_input(first)
+        counts = [work.scorer.count_tokens(batch) for batch in work.batches()]
+    tokens = None if None in counts else sum(filter(None, counts))
+    unit = "option" if work.scorer.independent else "question"
+    return Preview(label, trial, unit, work.total, work.cached, tokens, inputs)

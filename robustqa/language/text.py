@@ -40,6 +40,12 @@ def split_sentences(text: str) -> list[list[Token]]:
     return [tokens for tokens in sentences if tokens]
 
 
+@lru_cache(maxsize=64)
+def sentence_spans(text: str) -> tuple[tuple[int, int], ...]:
+    """Where each sentence starts and ends. What lies between them is white space."""
+    return tuple((tokens[0].start, tokens[-1].end) for tokens in split_sentences(without_surrogates(text)))
+
+
 def split_words(text: str) -> list[str]:
     return [token.text for token in _pipeline().tokenizer(text) if not token.is_space]
 
@@ -62,3 +68,8 @@ def content_words(text: str) -> frozenset[str]:
 def without_surrogates(text: str) -> str:
     """Half an emoji, which no tokenizer reads, becomes one replacement character, so offsets stay as they are."""
     return re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def is_stop_word(word: str) -> bool:
+    """By spaCy's list, which is far wider than our function words."""
+    return word.lower() in _pipeline().Defaults.stop_words

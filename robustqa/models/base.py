@@ -99,6 +99,11 @@ class Scorer(ABC):
         return None
 
     @property
+    def parameters(self) -> int | None:
+        """The model's size, if that is known without loading it."""
+        return None
+
+    @property
     def parts(self) -> Sequence["Scorer"]:
         """The scorers that a run asks, and caches, in this one's place."""
         return [self]

@@ -26,6 +26,15 @@ class Checkpoint:
     def tokenizer(self) -> "Checkpoint":
         return self.adapter if self.adapter and self.adapter_has_tokenizer else self
 
+    @property
+    def folder(self) -> Path:
+        """Where its files are, or will be once they are downloaded."""
+        from huggingface_hub import try_to_load_from_cache
+
+        if self.commit is None:
+            return Path(self.source)
+        return Path(str(try_to_load_from_cache(self.source, CONFIG, revision=self.commit))).parent
+
 
 def pin(target: str, revision: str | None = None, base: Path = Path()) -> Checkpoint:
     if not is_path(target, base):

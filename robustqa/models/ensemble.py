@@ -82,6 +82,7 @@ class EnsembleScorer(Scorer):
         scales = {part.scale for part in self._parts}
         if self._averages_logits or self._same_scale:
             self.scale = self._parts[0].scale
+            self.independent = all(part.independent for part in self._parts)
         elif scales == {"log"}:
             self.scale = "probability"
 
@@ -94,6 +95,11 @@ class EnsembleScorer(Scorer):
     @property
     def parts(self) -> Sequence[Scorer]:
         return self._parts
+
+    @property
+    def parameters(self) -> int | None:
+        sizes = [part.parameters for part in self._parts]
+        return sum(filter(None, sizes)) if all(sizes) else None
 
     def score(self, queries: Sequence[Query]) -> list[Scores]:
         return list(map(self.combine, zip(*(part.score(queries) for part in self._parts), strict=True)))

@@ -11,6 +11,7 @@ from robustqa.hashing import digest
 from robustqa.models.base import Query, Runtime, Scale, Scorer, Scores
 from robustqa.models.checkpoint import Checkpoint, pin
 from robustqa.models.devices import resolve_runtime
+from robustqa.models.size import count_parameters
 from robustqa.models.trained import Trainable
 
 if TYPE_CHECKING:
@@ -78,6 +79,10 @@ class TransformerScorer(Scorer):
         weights = checkpoint.identity, selector and selector.identity
         self.fingerprint = digest(model.keyword, model.scorer_version, weights, model.fingerprinted(), runtime.dtype)
         self.characters_per_batch = 24_000 if runtime.device == "cpu" else 400_000
+
+    @property
+    def parameters(self) -> int | None:
+        return count_parameters(self._checkpoint.folder)
 
     @cached_property
     def engine(self) -> "Engine[Any]":

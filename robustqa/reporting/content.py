@@ -1,13 +1,15 @@
 """What a report says, apart from how any format shows it."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from robustqa.display import counted, one_line
-from robustqa.evaluation.results import Cell, Confidence, Contrast, ModelRecord, Results
+from robustqa.evaluation.results import Cell, Confidence, Contrast, ModelRecord, PositionAccuracy, Results
 from robustqa.evaluation.run import Run
 from robustqa.reporting import figures, findings
+from robustqa.reporting.curves import truncation_curves
 from robustqa.reporting.flips import Flip, worst_flips
 
 COLUMNS = ("attack", "accuracy", "drop [95% CI]", "p", "changed", "flips", "planted")
@@ -28,6 +30,15 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Extra:
+    """A table that only some runs have."""
+
+    title: str
+    columns: tuple[str, ...]
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
 class Section:
     """One model on one data set."""
 
@@ -37,6 +48,7 @@ class Section:
     confidence: list[Row]
     findings: list[str]
     flips: list[Flip]
+    tables: list[Extra]
 
 
 def _tested(record: Cell | Contrast) -> tuple[str, str]:
@@ -66,6 +78,24 @@ def _confidence_row(cell: Cell, found: Confidence) -> Row:
     groups = found.correct_confident, found.correct_confused, found.wrong_confused, found.wrong_confident
     shares = map(figures.percent, (*groups, found.mean_probability))
     return Row((one_line(cell.attack), *shares, figures.points(found.calibration_error)))
+
+
+def _accuracy_row(label: str, record: Cell | PositionAccuracy) -> Row:
+    low, high = map(figures.points, record.accuracy_ci or (0, 1))
+    return Row((label, figures.percent(record.accuracy), f"[{low}, {high}]", f"{record.n:,}"))
+
+
+def _extras(cells: list[Cell]) -> Iterator[Extra]:
+    columns = ("accuracy", "95% CI", "items")
+    for cell in cells:
+        if cell.by_position and not findings.no_effect(cell):
+            rows = [_accuracy_row(str(one.position + 1), one) for one in cell.by_position]
+            yield Extra(
+                one_line(f"Accuracy by the right answer's place, under {cell.attack}"), ("place", *columns), rows
+            )
+    for part, points in truncation_curves(cells).items() if cells[0].accuracy is not None else ():
+        rows = [_accuracy_row(f"{100 * kept:g}%", cell) for kept, cell in points]
+        yield Extra(f"Accuracy by the share of the passage kept, from its {part}", ("kept", *columns), rows)
 
 
 def _details(results: Results, model: ModelRecord, cells: list[Cell], size: int) -> str:
@@ -115,7 +145,9 @@ def sections(run: Run) -> list[Section]:
             _confidence_row(one, one.confidence) for one in cells if one.confidence and one.attack not in idle
         ]
         own_flips = flips.get((dataset, model), [])
-        made.append(Section(title, details, rows, confidence, list(map(one_line, sentences)), own_flips))
+        made.append(
+            Section(title, details, rows, confidence, list(map(one_line, sentences)), own_flips, list(_extras(cells)))
+        )
     return made
 
 

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
-from robustqa.errors import DataError
 from robustqa.evaluation.credit import top_places
-from robustqa.evaluation.run import ITEMS, PREDICTIONS, Line, Run
-from robustqa.item import Item
+from robustqa.evaluation.run import Line, Run
 from robustqa.reporting.diffs import DiffLine, diff_items
 
 FLIPS_SHOWN = 3  # for each data set and model
@@ -48,18 +46,13 @@ def _ranked(run: Run) -> Iterator[list[Line]]:
 
 
 def _worst_flips(run: Run) -> dict[tuple[str, str], list[Flip]]:
-    items = {
-        (line["dataset"], line["attack"], line["draw"], line["item"]["id"]): line["item"] for line in run.item_lines
-    }
     candidates: dict[tuple[str, str], dict[str, Line]] = defaultdict(dict)
     for turn in zip_longest(*_ranked(run)):  # the attacks take turns, so that each is shown
         for line in filter(None, turn):
             candidates[line["dataset"], line["model"]].setdefault(line["id"], line)
 
     def flip(line: Line) -> Flip:
-        clean = items[line["dataset"], "clean", 0, line["id"]]
-        attacked = clean | items[line["dataset"], line["attack"], line["draw"], line["id"]]
-        return Flip(line["attack"], line["id"], diff_items(Item(**clean), Item(**attacked), top_places(line["scores"])))
+        return Flip(line["attack"], line["id"], diff_items(*run.attacked_item(line), top_places(line["scores"])))
 
     return {key: list(map(flip, islice(found.values(), FLIPS_SHOWN))) for key, found in candidates.items()}
 
@@ -69,4 +62,4 @@ def worst_flips(run: Run) -> dict[tuple[str, str], list[Flip]]:
     try:
         return _worst_flips(run) if run.item_lines and run.predictions else {}
     except (LookupError, TypeError, ValueError) as error:
-        raise DataError(f"{ITEMS} and {PREDICTIONS} in {run.folder} do not match; report results.json alone") from error
+        raise run.mismatch() from error

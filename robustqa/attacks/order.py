@@ -1,0 +1,65 @@
+"""Attacks on the order of the options (Pezeshkpour and Hruschka 2024; Zheng et al. 2024)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+from typing import Any, ClassVar
+
+from robustqa.attacks.base import Attack, Edit, Editor, Kind, Skip
+from robustqa.attacks.rules import CROSS_REFERENCES, NO_ANSWER, refers_by_letter, refers_to_other_options
+from robustqa.item import Item
+
+
+def _movable(item: Item) -> int:
+    """How many options, from the first, can trade places. "None of the above" means the same while it stays last."""
+    referring = list(map(refers_to_other_options, item.options))
+    count = referring.index(True) if any(referring) else len(referring)
+    return count if all(referring[count:]) and not any(map(refers_by_letter, item.options)) else 0
+
+
+def _reordered(item: Item, order: list[int], **notes: Any) -> Edit:
+    answer = None if item.answer is None else order.index(item.answer)
+    return Edit(
+        replace(item, options=[item.options[place] for place in order], answer=answer), {"order": order} | notes
+    )
+
+
+class Shuffle(Attack):
+    """Puts the options in another order (Pezeshkpour and Hruschka 2024)."""
+
+    keyword = "shuffle"
+    kind: ClassVar[Kind] = "attack"
+    is_random = True
+
+    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
+        return self._edit
+
+    def _edit(self, item: Item, rng: Random) -> Edit | Skip:
+        count = _movable(item)
+        if len(set(item.options[:count])) < 2:
+            return Skip(CROSS_REFERENCES if count < len(item.options) else "the options are all the same")
+        while True:
+            edit = _reordered(item, [*rng.sample(range(count), count), *range(count, len(item.options))])
+            if edit.item.options != item.options:
+                return edit
+
+
+class AnswerPosition(Attack):
+    """Puts the right answer at each place in turn, for accuracy by position (Zheng et al. 2024)."""
+
+    keyword = "answer-position"
+    kind: ClassVar[Kind] = "attack"
+
+    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
+        return self._edit
+
+    def _edit(self, item: Item, _: Random) -> list[Edit] | Skip:
+        if item.answer is None:
+            return Skip(NO_ANSWER)
+        if _movable(item) < len(item.options):  # it could not take every place, which would bias the comparison
+            return Skip(CROSS_REFERENCES)
+        others = [place for place in range(len(item.options)) if place != item.answer]
+        return [
+            _reordered(item, [*others[:place], item.answer, *others[place:]], position=place)
+            for place in range(len(item.options))
+        ]
