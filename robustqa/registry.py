@@ -1,7 +1,7 @@
 """Turns specs into components. A component's module is imported only when it is named."""
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from os.path import exists, expanduser
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from robustqa.errors import SpecError, explain, suggest
+from robustqa.plugin.finding import Plugin, plugins_of
 from robustqa.spec import Spec, parse_spec
 
 
@@ -73,14 +74,23 @@ def is_path(text: str, base: Path) -> bool:
 C = TypeVar("C", bound=Component)
 
 
-@dataclass(frozen=True)
 class Registry(Generic[C]):
-    noun: str
-    classes: Mapping[str, str]  # name to "module:Class"
-    class_for_path: Callable[[Path], str]
+    def __init__(self, noun: str, classes: Mapping[str, str], class_for_path: Callable[[Path], str]) -> None:
+        self.noun, self.class_for_path = noun, class_for_path
+        self.built_in = dict(classes)  # name to "module:Class"
+
+    @property
+    def plugins(self) -> Mapping[str, Plugin]:
+        return plugins_of(self.noun, self.built_in)
+
+    @property
+    def classes(self) -> Mapping[str, str]:
+        """Every name, with where it comes from."""
+        return ChainMap(self.built_in, {name: plugin.origin for name, plugin in self.plugins.items()})
 
     def load(self, name: str) -> type[C]:
-        component: type[C] = resolve_name(self.classes.get(name, name))
+        plugin = self.plugins.get(name)
+        component: type[C] = plugin.component() if plugin else resolve_name(self.built_in.get(name, name))
         return component
 
     def build(self, text: str, base: Path = Path()) -> C:
