@@ -9,7 +9,6 @@ import numpy as np
 
 from robustqa.display import one_line
 from robustqa.errors import DataError, SpecError, suggest
-from robustqa.evaluation import statistics
 from robustqa.evaluation.results import Cell, DatasetRecord, Interval, Results
 from robustqa.evaluation.worst_case import lowest_credits
 from robustqa.reporting import figures, findings
@@ -101,12 +100,14 @@ def _measures(
 
 
 def _group(value: str, clusters: Credits, credits: Credits | None, losses: Credits | None) -> Group:
+    from robustqa.evaluation import statistics  # it needs scipy, which a plain report does without
+
     found: dict[str, Any] = {}
     if credits is not None:
         accuracy = statistics.accuracy(credits, clusters)
         found |= {"accuracy": accuracy.mean, "accuracy_ci": accuracy.interval}
     if losses is not None:
-        drop = statistics.paired(losses, clusters)
+        drop = statistics.mean_difference(losses, clusters)
         found |= {"drop": drop.mean, "drop_ci": drop.interval}
     return Group(value, len(clusters), **found)
 

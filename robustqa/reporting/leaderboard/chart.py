@@ -18,8 +18,8 @@ from robustqa.reporting.leaderboard.ranking import Board, Standing
 
 WIDTH, MARGIN, ROW, PANEL_HEAD, PANEL_FOOT = 820, 20, 28, 78, 44
 FIGURES = 150  # the width of the two columns of figures
-LETTER = 7.4  # a generous mean width, since the reader's font is not known
-LONGEST_NAME = 40
+LETTER = 7.2  # a generous mean width, since the reader's font is not known
+LONGEST_NAME = 42
 
 _STYLE = """
 text { font: 13px -apple-system, "Segoe UI", Helvetica, Arial, sans-serif; fill: #1f2328 }

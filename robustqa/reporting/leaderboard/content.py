@@ -1,6 +1,7 @@
 """What a leaderboard says, apart from how Markdown or LaTeX shows it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
@@ -10,8 +11,7 @@ from robustqa.reporting import figures, findings
 from robustqa.reporting.leaderboard.ranking import Board, Standing
 from robustqa.reporting.tables import Strong, Table
 
-DROPS_BESIDE_RANKS = 2  # more would make the table too wide for a README, so they get tables of their own
-DROPS_IN_A_TABLE = 5
+DROPS_IN_A_TABLE = 5  # more would be too wide for a README
 REVISION_CHARACTERS = 7
 
 UNITS = "Accuracies are in percent, and drops in points of accuracy lost, each with its 95% interval."
@@ -61,8 +61,7 @@ def attack_set(board: Board) -> str:
         one.name if one.version is None else f"{one.name}, version {one.version}"
         for standing in board.standings
         for one in standing.entry.results.attack_sets
-        if set(one.attacks) & set(board.exam.attacks) >= set(board.attacks)
-        and set(one.attacks) <= set(board.exam.attacks)
+        if set(board.attacks) <= set(one.attacks)
     }
     return one_line(_listed(board.attacks) + (f" (the set {min(names)})" if names else ""))
 
@@ -95,7 +94,7 @@ def _drops(standing: Standing, columns: Sequence[Cell]) -> Iterator[str]:
         yield Strong(text) if cell.kind == "attack" and is_loss else text
 
 
-def _ranking(board: Board, drops: Sequence[Cell]) -> Table:
+def _ranking(board: Board) -> Table:
     rows = [
         (
             str(one.rank),
@@ -104,16 +103,14 @@ def _ranking(board: Board, drops: Sequence[Cell]) -> Table:
             figures.if_known(one.entry.clean.accuracy, one.entry.clean.accuracy_ci),
             ", ".join(figures.points(theirs.accuracy) for theirs in one.published if theirs.attack == "clean"),
             _ranges(one.level_with),
-            *_drops(one, drops),
             size(one.entry.model.parameters),
             one_line(one.entry.model.revision or "")[:REVISION_CHARACTERS],
             scoring(one.entry.model),
         )
         for one in board.standings
     ]
-    measures = "worst case", "clean", "published", "level with", *(f"drop: {_heading(cell)}" for cell in drops)
-    columns = "rank", "model", *measures, "size", "revision", "scoring"
-    return Table(columns, rows, wordy=(1, len(columns) - 2, len(columns) - 1)).trimmed()
+    columns = "rank", "model", "worst case", "clean", "published", "level with", "size", "revision", "scoring"
+    return Table(columns, rows, wordy=(1, 7, 8)).trimmed()
 
 
 def _published(board: Board) -> Table:
@@ -128,38 +125,46 @@ def _published(board: Board) -> Table:
     return Table(("model", "attack", "ours", "published", "source"), rows, wordy=(0, 1, 4))
 
 
+def _shared_excuse(board: Board, attack: str) -> str | None:
+    """Why an attack says nothing about any of the models, if so. It then gets a note, and no column."""
+    excuses = {findings.no_effect(one.entry.cells[attack]) for one in board.standings}
+    return excuses.pop() if len(excuses) == 1 else None
+
+
 def tables(board: Board) -> Iterator[tuple[str | None, Table]]:
     """The ranking, and then each further table with its title. One that goes on from the last has none."""
-    cells = board.attacked
-    yield None, _ranking(board, cells if len(cells) <= DROPS_BESIDE_RANKS else [])
-    if len(cells) > DROPS_BESIDE_RANKS:
-        width = math.ceil(len(cells) / math.ceil(len(cells) / DROPS_IN_A_TABLE))
-        for start in range(0, len(cells), width):
-            columns = cells[start : start + width]
-            rows = [(one.name, *_drops(one, columns)) for one in board.standings]
-            yield None if start else "Drops", Table(("model", *map(_heading, columns)), rows)
+    yield None, _ranking(board)
+    cells = [cell for cell in board.attacked if not _shared_excuse(board, cell.attack)]
+    count = math.ceil(len(cells) / DROPS_IN_A_TABLE)
+    for part in range(count):
+        columns = cells[len(cells) * part // count : len(cells) * (part + 1) // count]
+        rows = [(one.name, *_drops(one, columns)) for one in board.standings]
+        yield None if part else "Drops", Table(("model", *map(_heading, columns)), rows)
     if (published := _published(board)).rows:
         yield "Published figures", published
 
 
-def notes(board: Board) -> Iterator[str]:
-    """What the figures leave out: the items that an attack did not reach, and those that got no answer."""
-    changed = []
+def _notes(board: Board) -> Iterator[tuple[str, list[str]]]:
+    changed, excused = [], defaultdict(list)
     for column in board.attacked:
         counts = sorted({one.entry.cells[column.attack].changed for one in board.standings})
-        if counts[0] < column.n:  # a search changes more items for one model than for another
+        if excuse := _shared_excuse(board, column.attack):
+            excused[excuse.capitalize()].append(column.attack)
+        elif counts[0] < column.n:  # a search changes more items for one model than for another
             changed.append(f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1) + f" by {column.attack}")
-    if changed:
-        others = "; all by the others" * (len(changed) < len(board.attacked))
-        yield one_line(f"Items changed: {'; '.join(changed)}{others}.")
+    yield "Items changed, where not all were", changed
+    yield from excused.items()
     for one in board.standings:
-        cells = one.entry.cells.values()
-        if unseen := [
-            f"{cell.unseen:,} under {cell.attack}" for cell in cells if cell.unseen and not findings.no_effect(cell)
-        ]:
-            yield one_line(f"Changed items that look the same to {one.name}: {'; '.join(unseen)}.")
-        if unanswered := [f"{cell.unanswered:,} under {cell.attack}" for cell in cells if cell.unanswered]:
-            yield one_line(f"Items with no answer from {one.name}, which count as wrong: {'; '.join(unanswered)}.")
+        cells = [cell for cell in one.entry.cells.values() if not findings.no_effect(cell)]
+        unseen = [f"{cell.unseen:,} under {cell.attack}" for cell in cells if cell.unseen]
+        yield f"Changed items that look the same to {one.name}", unseen
+        unanswered = [f"{cell.unanswered:,} under {cell.attack}" for cell in cells if cell.unanswered]
+        yield f"Items with no answer from {one.name}, which count as wrong", unanswered
+
+
+def notes(board: Board) -> list[str]:
+    """What the figures leave out: the items that an attack did not reach, and those that got no answer."""
+    return [one_line(f"{opening}: {'; '.join(parts)}.") for opening, parts in _notes(board) if parts]
 
 
 def omissions(runs: Sequence[Results], boards: Sequence[Board]) -> list[str]:

@@ -1,5 +1,6 @@
 """Boards as Markdown, LaTeX and CSV."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from robustqa.reporting import latex
@@ -11,6 +12,7 @@ from robustqa.reporting.spreadsheet import MEASURES, Record, spreadsheet, with_b
 from robustqa.reporting.tables import Table
 
 SIGNATURE = "<!-- Written by robustqa leaderboard, which replaces any edit. -->"
+_INTERVAL_SPACE = re.compile(r"(?<=\d,) (?=-?[\d.]+\])")  # a narrow column should wrap before an interval, not in it
 _CSV_COLUMNS = (
     *("dataset", "rank", "level_with", "model", "attack", "kind", *MEASURES, "p_value", "p_holm"),
     *("n", "changed", "unseen", "unanswered", "published", "source", "parameters", "revision", "scoring"),
@@ -23,8 +25,8 @@ def _blocks(board: Board, level: int) -> Iterator[str]:
     for title, table in content.tables(board):
         if title:
             yield f"**{title}**"
-        yield table_text(table)
-    if notes := list(content.notes(board)):
+        yield _INTERVAL_SPACE.sub("\N{NO-BREAK SPACE}", table_text(table))
+    if notes := content.notes(board):
         yield "\n".join(f"- {escape(note)}" for note in notes)
 
 

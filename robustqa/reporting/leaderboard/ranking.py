@@ -55,10 +55,15 @@ def _numbered(names: Sequence[str]) -> Iterator[str]:
         yield name if seen[name] == 1 else f"{name} ({seen[name]})"
 
 
+def _p_value(higher: Entry, lower: Entry) -> float:
+    """The two-sided sign-flip test, worked out and not drawn: quick for many pairs, and the same with any numpy."""
+    return min(2 * statistics.one_sided(statistics.cluster_sums(higher.credits - lower.credits, higher.clusters)), 1.0)
+
+
 def _level_pairs(entries: Sequence[Entry]) -> set[tuple[int, int]]:
     """The places, both ways round, of the pairs whose paired test fails after Holm's correction over all pairs."""
     pairs = list(combinations(range(len(entries)), 2))
-    tests = [statistics.paired(entries[a].credits - entries[b].credits, entries[0].clusters).p_value for a, b in pairs]
+    tests = [_p_value(entries[higher], entries[lower]) for higher, lower in pairs]
     level = {pair for pair, p in zip(pairs, statistics.holm(tests), strict=True) if not is_significant(p)}
     return level | {(b, a) for a, b in level}
 
