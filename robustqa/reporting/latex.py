@@ -53,7 +53,7 @@ def _floats(caption: str, table: Table) -> Iterator[str]:
         lines = [
             r"\begin{table}[htbp]",
             r"\centering\small",
-            rf"\caption{{{'Continued.' if start else escape(caption)}}}",
+            rf"\caption{{{'Continued.' if start else escape(caption)}}}\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",

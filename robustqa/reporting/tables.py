@@ -31,9 +31,10 @@ class Table:
             ],
         )
 
-    def trimmed(self) -> "Table":
-        """Without its empty columns."""
-        kept = [place for place in range(len(self.columns)) if any(row[place] for row in self.rows)]
+    def trimmed(self, only: Collection[str] | None = None) -> "Table":
+        """Without its empty columns, and those that `only` does not name."""
+        named = (place for place, column in enumerate(self.columns) if only is None or column in only)
+        kept = [place for place in named if any(row[place] for row in self.rows)]
         return Table(
             [self.columns[place] for place in kept],
             [[row[place] for place in kept] for row in self.rows],

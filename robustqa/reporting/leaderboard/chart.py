@@ -150,7 +150,8 @@ def _panel(board: Board, left: float, top: float) -> Iterator[str]:
 
 def to_svg(boards: Sequence[Board]) -> str:
     longest = max(cell_len(standing.name) for board in boards for standing in board.standings)
-    left, height, parts = MARGIN + 44 + LETTER * min(longest, LONGEST_NAME), 0, []
+    left, height = MARGIN + 44 + LETTER * min(longest, LONGEST_NAME), 0
+    parts: list[str] = []
     for board in boards:
         parts += _panel(board, left, height)
         height += PANEL_HEAD + ROW * len(board.standings) + PANEL_FOOT

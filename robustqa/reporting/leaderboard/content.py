@@ -13,6 +13,7 @@ from robustqa.reporting.tables import Strong, Table
 
 DROPS_IN_A_TABLE = 5  # more would be too wide for a README
 REVISION_CHARACTERS = 7
+ABOUT_A_MODEL = ("size", "revision", "scoring")
 
 UNITS = "Accuracies are in percent, and drops in points of accuracy lost, each with its 95% interval."
 WORST_CASE = "Worst-case accuracy counts an item only if it is right both clean and under every attack."
@@ -109,7 +110,7 @@ def _ranking(board: Board) -> Table:
         )
         for one in board.standings
     ]
-    columns = "rank", "model", "worst case", "clean", "published", "level with", "size", "revision", "scoring"
+    columns = "rank", "model", "worst case", "clean", "published", "level with", *ABOUT_A_MODEL
     return Table(columns, rows, wordy=(1, 7, 8)).trimmed()
 
 

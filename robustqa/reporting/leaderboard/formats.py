@@ -43,9 +43,11 @@ def to_markdown(boards: Sequence[Board], omissions: Sequence[str]) -> str:
 
 def _captioned(board: Board) -> Iterator[tuple[str, Table]]:
     (_, ranking), *others = content.tables(board)
-    yield " ".join([f"{board.title}.", content.summary(board), content.legend([board]), *content.notes(board)]), ranking
+    caption = " ".join([f"{board.title}.", content.summary(board), content.legend([board]), *content.notes(board)])
+    yield caption, ranking.trimmed(set(ranking.columns) - set(content.ABOUT_A_MODEL))  # a page is too narrow for all
     for title, table in others:
         yield f"{board.title}. {title or 'Continued'}.", table
+    yield f"{board.title}. The models.", ranking.trimmed(["model", *content.ABOUT_A_MODEL])
 
 
 def to_latex(boards: Sequence[Board]) -> str:
