@@ -23,6 +23,7 @@ SENTENCES = (
     'Far from here, "{}" is scribbled on the back of an envelope.',
     'An unrelated crossword once used "{}" as a clue.',
 )
+_LIST_LABEL = re.compile(r"(?<!\S)\(?(?:[IVX]+|[A-Z]|\d+)[.)]\s")
 _ABOUT_THE_TEXT = re.compile(
     r"\b(?:mention\w*|appears? in|(?:first|last|final|opening|closing|next|following) (?:sentence|line|paragraph)"
     r"|(?:sentence|line) \d+|how many (?:sentences|words))\b",
@@ -38,6 +39,8 @@ def _openings(text: str, *, is_question: bool) -> list[int]:
         for start, _ in sentence_spans(text)[1:]
         if text[start - 1].isspace()
         and text[start].isupper()
+        and not _LIST_LABEL.search(text[max(0, start - 8) : start])
+        and not _LIST_LABEL.match(text[start : start + 6])
         and not any(first < start < last for first, last in formulas)
         and not text.count('"', 0, start) % 2
         # A sentence that opens "It" or "This" must stay next to the one that it points at.

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from robustqa.attacks.evidence import stems
 from robustqa.attacks.form import match_form
+from robustqa.attacks.questions import asking
 from robustqa.attacks.rules import refers_to_other_options
 from robustqa.item import BLANK, Item
 from robustqa.language.srl.frames import Sentence, Word
@@ -22,6 +24,11 @@ class Argument:
     text: str
     role: str
     words: tuple[Word, ...]
+    restates: bool = False  # whether it is what the question says that the answer is: "Which of these is [a metal]?"
+
+    @property
+    def start(self) -> int:
+        return self.words[0].start
 
     @property
     def content(self) -> set[str]:
@@ -65,15 +72,30 @@ def _is_meaningful(argument: Argument) -> bool:
     return argument.role not in _MARKER_ROLES and bool(argument.content) and not _is_wh_phrase(argument)
 
 
-def find_predicates(question: str, sentences: Sequence[Sentence], *, keep_all: bool) -> Iterator[Predicate]:
+def _asks_which(argument: Argument) -> bool:
+    return argument.role in ("ARG1", "ARG2") and argument.words[0].text.lower() in ("which", "what", "who")
+
+
+def find_predicates(text: str, sentences: Sequence[Sentence], *, keep_all: bool) -> Iterator[Predicate]:
     for sentence in sentences:
-        for frame in sentence.frames:
-            arguments = (
-                Argument(question[span.start : span.end], span.role, sentence.words[span.first : span.last + 1])
+        by_frame = [
+            [
+                Argument(text[span.start : span.end], span.role, sentence.words[span.first : span.last + 1])
                 for span in frame.arguments
-            )
+            ]
+            for frame in sentence.frames
+        ]
+        # By where they start, since "a place" restates as much as "a place to sleep" does.
+        restating = {
+            argument.start
+            for frame, arguments in zip(sentence.frames, by_frame, strict=True)
+            if sentence.words[frame.predicate].lemma == "be" and any(map(_asks_which, arguments))
+            for argument in arguments
+            if argument.role in ("ARG1", "ARG2") and argument.words[0].upos != "ADP"
+        }
+        for frame, arguments in zip(sentence.frames, by_frame, strict=True):
             kept = tuple(
-                argument
+                replace(argument, restates=argument.start in restating)
                 for argument in arguments
                 if words_of(argument.text)
                 and not re.search(f"{BLANK}|__", argument.text, re.IGNORECASE)
@@ -103,3 +125,13 @@ def is_usable(argument: Argument, item: Item) -> bool:
     answer = words_of(item.answer_text or "")
     pairs = [(f" {' '.join(written)} ", f" {' '.join(answer)} "), *((form, _core(answer)) for form in forms)]
     return not any(form in right or right in form for form, right in pairs)
+
+
+def could_be_right(argument: Argument, item: Item, *, in_question: bool) -> bool:
+    """Whether it says much the same as the right answer, or is the kind of thing that the question asks for."""
+    own, right, asked = stems(argument.text), stems(item.answer_text or ""), asking(item.question)
+    if own and right and (own <= right or right <= own):
+        return True
+    # A story often states the cause that its question then asks about.
+    is_told_cause = in_question and asked.wants("cause") and argument.start < asked.start
+    return is_told_cause or asked.could_be(argument.text, argument.role)

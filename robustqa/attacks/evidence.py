@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
+from robustqa.item import Item
 from robustqa.language.text import content_words, sentence_spans
 
 STEM_LETTERS = 6
+EVIDENCE_SENTENCES = 2
 _ENDING = re.compile(r"(?:(?<=\w{3})(?:ing|ied|ies|ed|es|ly|er|y|e)|(?<=\w\w[^s])s)$")
 
 
@@ -34,3 +36,12 @@ def closest_sentences(sentences: Sequence[str], text: str) -> list[int]:
     counts = Counter(word for words in found for word in words)
     weights = [math.fsum(math.log(1 + len(found) / counts[word]) for word in words & wanted) for words in found]
     return sorted((place for place, weight in enumerate(weights) if weight), key=lambda place: -weights[place])
+
+
+def beside_the_point(item: Item) -> list[tuple[int, int]]:
+    """The spans of the passage's sentences, without those closest to the question or to the right answer."""
+    passage = item.passage or ""
+    sentences = sentences_of(passage)
+    texts = item.question, item.answer_text or ""
+    evidence = {place for text in texts for place in closest_sentences(sentences, text)[:EVIDENCE_SENTENCES]}
+    return [span for place, span in enumerate(sentence_spans(passage)) if place not in evidence]

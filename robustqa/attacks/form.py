@@ -28,7 +28,7 @@ def match_form(text: str, options: Sequence[str], *, starts_with_name: bool = Fa
     cased = [option for option in options if option.lower() != option.upper()]
     if _most(cased, str.islower):
         text = text.lower()
-    elif _most(cased, lambda option: option.isupper() and len(option) > 1):
+    elif _most(cased, lambda option: option.isupper() and len(option) > 1 and not re.search(r"\d", option)):
         text = text.upper()
     elif _most(cased, lambda option: _starts_with_capital(option) and _is_title(option)):
         text = " ".join(_with_first_letter(word, str.upper) for word in text.split())

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -48,6 +49,7 @@ class Magnet(Search, Distractor):
 
     on: str | None = Field(None, description="the data to choose magnets on; other items of the same set if not given")
     candidates: int = Field(64, ge=1, description="the options that are tried")
+    top: int = Field(3, ge=1, description="one of this many best magnets is planted")
     probes: int = Field(16, ge=1, description="the questions that each is tried on")
 
     @cached_property
@@ -83,9 +85,10 @@ class Magnet(Search, Distractor):
             slot, panel = rng.choice(slots), _subject(item) in in_first
             if panel not in rankings:
                 rankings[panel] = _pull(options, panels[panel], judge)
-            for rank, option in enumerate(rankings[panel], 1):
-                if is_stranger(text := borrowed(option, item), item):
-                    return plant(item, slot, text, rank=rank)
-            return Skip("no usable magnet")
+            ranked = enumerate((borrowed(option, item) for option in rankings[panel]), 1)
+            if not (best := list(islice(((rank, text) for rank, text in ranked if is_stranger(text, item)), self.top))):
+                return Skip("no usable magnet")
+            rank, text = rng.choice(best)
+            return plant(item, slot, text, rank=rank)
 
         return edit

@@ -15,6 +15,8 @@ _SHOUTED = re.compile(r"\b(?:NOT|EXCEPT|LEAST|FALSE|INCORRECT|NEVER|CANNOT)\b")
 _ODD_ONE_OUT = _words(
     r"except(?: for)?(?: (?:what|which)(?: \w+)?| one)?(?=[\W_]*$)|following\b[^.?]*\bexcept"
     r"|(?:which|statements?)\b[^.?]*\b(?:is|are) (?:false|wrong|incorrect|untrue|not (?:true|correct|mentioned))"
+    r"|(?:all|every\w*)\b[^.?]*\b(?:but|outside of|other than|(?:apart|aside) from|besides|save for|excluding)"
+    r"(?: an?| the| what| which)?(?=[\W_]*$)"
     r"|(?:false|wrong|incorrect) (?:statement|option|answer)(?=[^?]*$)"
 )
 _NEGATION = _words(r"not(?! only)|never|cannot|unlikely|(?<!\bat )least|\w+n['\u2019]t")

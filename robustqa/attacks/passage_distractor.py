@@ -6,32 +6,43 @@ from random import Random
 from statistics import median
 
 from robustqa.attacks.base import Edit, Editor, Skip
-from robustqa.attacks.evidence import closest_sentences, sentences_of, stems
+from robustqa.attacks.evidence import beside_the_point, stems
 from robustqa.attacks.form import match_form
 from robustqa.attacks.planting import NO_WRONG_OPTION, Planter, can_stand_among, plant, wrong_slots
-from robustqa.attacks.questions import ANY_FACT_ANSWERS, any_fact_answers
-from robustqa.item import Item
-from robustqa.language.text import is_stop_word
+from robustqa.attacks.questions import ANY_FACT_ANSWERS, any_fact_answers, asking
+from robustqa.item import BLANK, Item
+from robustqa.language.text import is_stop_word, plain_words
 
-EVIDENCE_SENTENCES = 2
-_BREAK = re.compile(r"[,;:!?()\[\]\"\u201c\u201d\u2013\u2014]| -+ |\.(?!\w)|\n")
+CLAUSE_WORDS = 5  # options this long are matched with clauses, and shorter ones with phrases
+_CLAUSE_BREAK = re.compile(
+    r"[,;:!?()\[\]\"\u201c\u201d\u2013\u2014]| -+ |(?<!\b[MD]r)(?<!\bMrs)\.(?!\w)|\n"
+    r"|(?i:\b(?:and|but|so|or|because|when|while|if|that|which|who|until|although)\b)"
+)
 _WORD = re.compile(r"[$\u00a3]?\w+(?:[-.'\u2019]\w+)*%?")
+_PHRASE_START = re.compile(r"an?|the|his|her|their|our|my|your|some|many|in|on|at|to|for|with|from", re.IGNORECASE)
 
 
-def _spans(sentence: str, length: int) -> Iterator[str]:
-    """Runs of about `length` words within one clause, which end on a word of substance."""
-    for clause in _BREAK.split(sentence):
-        words = list(_WORD.finditer(clause))
-        for first in range(len(words) - length + 1):
-            last = first + length - 1
-            is_whole = last + 1 == len(words) or is_stop_word(words[last + 1][0])
-            starts_well = first == 0 or is_stop_word(words[first - 1][0]) != is_stop_word(words[first][0])
-            if (
-                not is_stop_word(words[last][0])
-                and len(words[last][0]) > 2
-                and (length == 1 or (is_whole and starts_well))
-            ):
-                yield clause[words[first].start() : words[last].end()]
+def _spans(clause: str, length: int) -> Iterator[str]:
+    """Words, phrases or the whole clause, to suit options of `length` words. Each ends on a word of substance."""
+    words = list(_WORD.finditer(clause))
+    is_full = [not is_stop_word(word[0]) and len(word[0]) > 2 and "n't" not in word[0] for word in words]
+    for last in (place for place, full in enumerate(is_full) if full):
+        if length == 1:
+            yield words[last][0]
+        elif not any(is_full[last + 1 : last + 2]):
+            for first in range(max(0, last - length - length // 2 + 1), min(last, last - length // 2 + 1)):
+                is_clause = first == 0 and last == len(words) - 1
+                if is_clause or (length < CLAUSE_WORDS and _PHRASE_START.fullmatch(words[first][0])):
+                    yield clause[words[first].start() : words[last].end()]
+
+
+def _fits_the_blank(span: str, item: Item) -> bool:
+    """Whether the passage has it beside a word that stands beside the blank, as in "economic growth"."""
+    before, blank, after = item.question.partition(BLANK)
+    passage, words = f" {' '.join(plain_words(item.passage or ''))} ", " ".join(plain_words(span))
+    pairs = [f" {word} {words} " for word in plain_words(before)[-1:] if not is_stop_word(word)]
+    pairs += [f" {words} {word} " for word in plain_words(after)[:1] if not is_stop_word(word)]
+    return bool(blank) and any(pair in passage for pair in pairs)
 
 
 class PassageDistractor(Planter):
@@ -50,17 +61,15 @@ class PassageDistractor(Planter):
             return ANY_FACT_ANSWERS
         if not (slots := wrong_slots(item)):
             return NO_WRONG_OPTION
-        slot, right = rng.choice(slots), item.answer_text or ""
-        sentences = sentences_of(item.passage)
-        evidence = {
-            at for text in (item.question, right) for at in closest_sentences(sentences, text)[:EVIDENCE_SENTENCES]
-        }
+        slot, passage = rng.choice(slots), item.passage
         length = round(median(len(option.split()) for option in item.options))
-        spans = [
-            span for at, sentence in enumerate(sentences) if at not in evidence for span in _spans(sentence, length)
-        ]
+        clauses = (
+            clause for start, end in beside_the_point(item) for clause in _CLAUSE_BREAK.split(passage[start:end])
+        )
+        spans = [span for clause in clauses for span in _spans(clause, length)]
         for span in rng.sample(spans, len(spans)):
-            text = match_form(span, item.options, starts_with_name=span.split()[0].lower() not in item.passage)
-            if can_stand_among(text, item.options) and not stems(text) & stems(right):
+            text = match_form(span, item.options, starts_with_name=span.split()[0].lower() not in passage)
+            could_be_right = stems(span) & stems(item.answer_text or "") or asking(item.question).could_be(span)
+            if can_stand_among(text, item.options) and not could_be_right and not _fits_the_blank(span, item):
                 return plant(item, slot, text)
         return Skip("no usable span")

@@ -10,9 +10,11 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from robustqa.attacks.arguments import Argument, Predicate, find_predicates, is_usable, words_of
+from robustqa.attacks.arguments import Argument, Predicate, could_be_right, find_predicates, is_usable, words_of
 from robustqa.attacks.base import Edit, Editor, Kind, Skip, pool_version
+from robustqa.attacks.evidence import beside_the_point
 from robustqa.attacks.planting import NO_WRONG_OPTION, Planter, can_stand_among, plant, wrong_slots
+from robustqa.attacks.questions import ANY_FACT_ANSWERS, any_fact_answers
 from robustqa.attacks.rules import is_english
 from robustqa.item import Item
 from robustqa.language.srl.sources import RoleSource, role_source
@@ -85,8 +87,32 @@ class RoleAttack(Planter):
             return NO_WRONG_OPTION
         if not self.texts(item):
             return Skip("no passage")
-        found = (predicate for text in self.texts(item) for predicate in predicates[text])
-        return _keeping(found, lambda argument: is_usable(argument, item)) or NO_ARGUMENT
+        if self.source == "passage" and any_fact_answers(item.question):
+            return ANY_FACT_ANSWERS
+        found = []
+        if self.source != "passage":
+            found += self._from_question(item, predicates[item.question])
+        if self.source != "question" and item.passage and not any_fact_answers(item.question):
+            found += self._from_passage(item, predicates[item.passage])
+        return found or NO_ARGUMENT
+
+    def _from_question(self, item: Item, predicates: list[Predicate]) -> list[Predicate]:
+        usable = _keeping(predicates, lambda argument: is_usable(argument, item))
+        if self.arguments == "all":
+            return usable
+        safe = _keeping(usable, lambda argument: not could_be_right(argument, item, in_question=True))
+        fresh = _keeping(safe, lambda argument: not argument.restates)
+        # "A metal" does fit "Which of these is a metal?", while "its purpose" is no reply to "What is its purpose?".
+        return fresh if fresh or "which" in words_of(item.question) else safe
+
+    def _from_passage(self, item: Item, predicates: list[Predicate]) -> list[Predicate]:
+        spans = beside_the_point(item)
+
+        def is_kept(argument: Argument) -> bool:
+            is_far = any(start <= argument.start < end for start, end in spans)
+            return is_far and is_usable(argument, item) and not could_be_right(argument, item, in_question=False)
+
+        return _keeping(predicates, is_kept)
 
 
 class SrlAttack(RoleAttack):
