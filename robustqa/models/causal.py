@@ -1,15 +1,18 @@
 """Scores an option by a left-to-right language model's log-likelihood of it, or of its letter."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
 from typing import Any
+
+from torch import Tensor
 
 from robustqa.errors import ModelError
 from robustqa.models.base import Query
 from robustqa.models.likelihood import LikelihoodEngine, LikelihoodPlan
-from robustqa.models.packing import Request, Row, build_rows, packing_limit, tree_mask
+from robustqa.models.packing import Request, Tree, build_trees, packing_limit
 from robustqa.models.templates import stripped
 from robustqa.models.tokens import RESERVE_STEP, Ids, cut_passage, shared_start
+from robustqa.models.tree_attention import reading_trees, tree_inputs
 
 
 class CausalEngine(LikelihoodEngine):
@@ -42,25 +45,37 @@ class CausalEngine(LikelihoodEngine):
     def size(self, plan: LikelihoodPlan) -> int:
         return len(plan.request.prompt) + len(plan.request.continuation)
 
-    def _inputs(self, batch: Sequence[Row]) -> dict[str, Any]:
-        columns = zip(*(zip(*row.layout(), strict=True) for row in batch), strict=True)
-        ids, positions, branches = map(self.padded, columns)
-        inputs = {"input_ids": ids, "attention_mask": (branches > 0).long(), "use_cache": False}
-        if batch[0].is_tree:
-            inputs |= {"attention_mask": tree_mask(branches, self.model.dtype), "position_ids": positions}
-        return inputs
+    def _rows(self, requests: Iterable[Request], budget: int) -> tuple[Iterator[Tree], Iterator[Tree]]:
+        """Trees, and plain rows for what this architecture cannot read in a tree."""
+        has_own_code = self.checkpoint.runs_code and hasattr(self.config, "auto_map")  # which may attend in any way
+        limit = 0 if has_own_code else packing_limit(self.config)
+        packed: list[Request] = []
+        plain: list[Request] = []
+        for request in requests:
+            (packed if len(request.read) <= limit else plain).append(request)
+        return build_trees(packed, budget), build_trees(plain, None)
 
-    def log_likelihoods(self, requests: Iterable[Request]) -> dict[Request, float]:
-        rows = build_rows(requests, packing_limit(self.config))
-        totals: dict[Request, float] = defaultdict(float)
-        for is_tree in (True, False):
-            for batch in self.batches((row for row in rows if row.is_tree == is_tree), len):
-                predictions = [(number, *entry) for number, row in enumerate(batch) for entry in row.predictions()]
-                wanted = [(number, place, token) for number, _, place, token in predictions]
-                scores = self.token_scores(self._inputs(batch), wanted)[:, 0].tolist()
-                for (_, request, *_), log_probability in zip(predictions, scores, strict=True):
-                    totals[request] += log_probability
-        return totals
+    def _read(self, rows: Sequence[Tree], inputs: dict[str, Any]) -> tuple[list[Request], Tensor]:
+        wanted = [
+            (number, place, token)
+            for number, row in enumerate(rows)
+            for request, places in row.places.items()
+            for place, token in zip(places, request.continuation, strict=True)
+        ]
+        scores = self.token_scores(inputs | {"use_cache": False}, wanted)[:, 0]
+        requests, numbers = [request for row in rows for request in row.places], count()
+        return requests, self.sums([scores], (list(islice(numbers, len(one.continuation))) for one in requests))
+
+    def log_likelihoods(self, requests: Iterable[Request]) -> Iterator[tuple[list[Request], Tensor]]:
+        trees, plain = self._rows(requests, self.budget())
+        for batch in self.batches(plain, len):
+            ids, mask = self.padded(row.ids for row in batch), self.padded([1] * len(row) for row in batch)
+            yield self._read(batch, {"input_ids": ids, "attention_mask": mask})
+        for tree in trees:
+            with reading_trees(self.model) as inputs:
+                found = self._read([tree], inputs | tree_inputs(tree, self.runtime.device, self.model.dtype))
+            yield found
 
     def count_tokens(self, queries: Sequence[Query]) -> int:
-        return sum(map(len, build_rows(self.requests(self.plans(queries)), packing_limit(self.config))))
+        kinds = self._rows(self.requests(self.plans(queries)), self.tokens_per_batch)
+        return sum(len(row) for rows in kinds for row in rows)

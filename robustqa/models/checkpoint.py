@@ -1,17 +1,25 @@
 """Pins a hub model or a folder to its exact weights, without loading them."""
 
+import gc
 import json
-from collections.abc import Iterator
+import pickle
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from robustqa.cache import Cache
 from robustqa.errors import ModelError, RobustQAError, first_line
 from robustqa.hashing import digest, file_sha256
 from robustqa.registry import is_path, locate
+from robustqa.storage import cache_folder
 
 CONFIG, ADAPTER_CONFIG, TOKENIZER_CONFIG = "config.json", "adapter_config.json", "tokenizer_config.json"
 _MODEL_FILES = ("*.json", "*.safetensors", "*_model*.bin", "*.model", "*.txt", "*.codes", "*.tiktoken", "*.jinja")
+LARGE_BYTES = 20_000_000
+SETTLED_SECONDS = 3  # longer than the coarsest file system's tick
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,26 @@ class Checkpoint:
     identity: str
     adapter: "Checkpoint | None" = None
     adapter_has_tokenizer: bool = False
+    runs_code: bool = False
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """For `from_pretrained`."""
+        return {"revision": self.commit, "trust_remote_code": self.runs_code}
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """Empty if it cannot be read, which loading the model will explain."""
+        try:
+            return dict(json.loads((self.folder / CONFIG).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def with_its_code(self) -> "Checkpoint":
+        """Allowed to run the Python files in its repository, which then count towards its identity."""
+        code = "code" if self.commit else folder_identity(self.folder, ["*.py"])
+        adapter = self.adapter and replace(self.adapter, runs_code=True)
+        return replace(self, identity=f"{self.identity}+{code}", adapter=adapter, runs_code=True)
 
     @property
     def tokenizer(self) -> "Checkpoint":
@@ -29,10 +57,10 @@ class Checkpoint:
     @property
     def folder(self) -> Path:
         """Where its files are, or will be once they are downloaded."""
-        from huggingface_hub import try_to_load_from_cache
-
         if self.commit is None:
             return Path(self.source)
+        from huggingface_hub import try_to_load_from_cache
+
         return Path(str(try_to_load_from_cache(self.source, CONFIG, revision=self.commit))).parent
 
 
@@ -50,9 +78,22 @@ def pin(target: str, revision: str | None = None, base: Path = Path()) -> Checkp
     return checkpoint
 
 
-def folder_identity(folder: Path) -> str:
-    files = sorted({path for pattern in _MODEL_FILES for path in folder.glob(pattern) if path.is_file()})
-    return digest([(path.name, file_sha256(path)) for path in files])
+def folder_identity(folder: Path, patterns: Iterable[str] = _MODEL_FILES) -> str:
+    files = sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
+    return digest([(path.name, _remembered_sha256(path)) for path in files])
+
+
+def _remembered_sha256(path: Path) -> str:
+    """Gigabytes are read again only if the file was touched. Unlike the modification time, ctime cannot be set back."""
+    status = path.stat()
+    # A file written within the clock's last tick could change again and keep its times.
+    if status.st_size < LARGE_BYTES or time.time() - max(status.st_ctime, status.st_mtime) < SETTLED_SECONDS:
+        return file_sha256(path)
+    key = digest(str(path.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    with Cache(cache_folder() / "digests-v1.sqlite") as cache:
+        if not (found := cache.get([key]).get(key)):
+            cache.put({key: (found := file_sha256(path))})
+    return str(found)
 
 
 def _on_its_base(adapter: Checkpoint, config: Path, has_tokenizer: bool) -> Checkpoint:
@@ -113,12 +154,29 @@ def quiet() -> Iterator[None]:
         logging.set_tqdm_hook(hook)
 
 
+def _cause(error: Exception) -> str:
+    """The libraries' own words would tell the user to change Python arguments."""
+    if isinstance(error, pickle.UnpicklingError):
+        return "its weights file is damaged, or is a pickle of more than tensors and could run code; use safetensors"
+    if "trust_remote_code=True" in str(error):
+        return (
+            "it needs to run code from its repository; if you trust that code, add ,trust_remote_code=true to its spec"
+        )
+    return first_line(error)
+
+
 @contextmanager
 def loading(name: str) -> Iterator[None]:
+    # Importing transformers makes a million lasting objects, which the collector would search again and again.
+    collects = gc.isenabled()
+    gc.disable()
     try:
         with quiet():
             yield
     except RobustQAError:
         raise
     except Exception as error:
-        raise ModelError(f"cannot load {name}: {first_line(error)}") from error
+        raise ModelError(f"cannot load {name}: {_cause(error)}") from error
+    finally:
+        if collects:
+            gc.enable()

@@ -1,27 +1,36 @@
 """What the transformer scorers share: loading, batching, and reading each distinct input once."""
 
+import logging
+import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import torch
 import transformers
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from robustqa.batching import batches_by_length
 from robustqa.errors import ModelError, first_line
 from robustqa.models.adapters import merge_adapter
 from robustqa.models.base import Query, QueryError, Runtime, Scores
 from robustqa.models.checkpoint import Checkpoint, loading, quiet
+from robustqa.models.devices import send
+from robustqa.models.memory import CPU_TOKENS, OutOfMemoryError, batch_tokens, is_out_of_memory
 from robustqa.models.tokens import Encoded, Tokens, TooLongError
 from robustqa.models.transformer import Transformer
+from robustqa.models.weights import load_weights, widen_head
+
+logger = logging.getLogger(__name__)
 
 NO_LIMIT = 10**9
+GPU_SLICES = 4
+LAST_TRY_TOKENS = 16
 
 Plan = TypeVar("Plan")
 Row = TypeVar("Row")
@@ -31,7 +40,9 @@ Row = TypeVar("Row")
 def running() -> Iterator[None]:
     try:
         yield
-    except (RuntimeError, IndexError, ValueError) as error:
+    except (RuntimeError, IndexError, ValueError, MemoryError) as error:
+        if is_out_of_memory(error):
+            raise OutOfMemoryError(f"the model ran out of memory: {first_line(error)}") from error
         raise ModelError(f"the model failed: {first_line(error)}") from error
 
 
@@ -40,15 +51,15 @@ class Engine(ABC, Generic[Plan]):
 
     auto_class: str
     head: str
+    projects = True  # onto the vocabulary
     too_long_hint = ""
 
     def __init__(self, settings: Transformer, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self.name, self.checkpoint, self.runtime = settings.target, checkpoint, runtime
-        self._source: dict[str, Any] = {"revision": checkpoint.commit, "trust_remote_code": False}
         with loading(self.name):
-            self.config = transformers.AutoConfig.from_pretrained(checkpoint.source, **self._source)
+            self.config = transformers.AutoConfig.from_pretrained(checkpoint.source, **checkpoint.options)
             self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
-                checkpoint.tokenizer.source, revision=checkpoint.tokenizer.commit, trust_remote_code=False
+                checkpoint.tokenizer.source, **checkpoint.tokenizer.options
             )
         # Given no vocabulary file, transformers builds a tokenizer that knows only its special tokens.
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids) + 1:
@@ -58,7 +69,7 @@ class Engine(ABC, Generic[Plan]):
         if settings.max_length and settings.max_length > limit:
             raise ModelError(f"max_length is {settings.max_length}, but {self.name} reads at most {limit} tokens")
         self.max_length = settings.max_length or limit
-        self.tokens_per_batch = 1024 if runtime.device == "cpu" else 8192
+        self.tokens_per_batch = CPU_TOKENS if runtime.device == "cpu" else 8192  # until the model is loaded
 
     @abstractmethod
     def plan(self, query: Query, place: int) -> Plan: ...
@@ -91,6 +102,34 @@ class Engine(ABC, Generic[Plan]):
                 raise QueryError(query, str(error)) from None
         return plans
 
+    def rated(self, queries: Sequence[Query], rate: Callable[[list[Plan]], Tensor]) -> list[list[tuple[Plan, Any]]]:
+        """Each plan with its row of `rate`. A GPU works on one slice while the next is tokenised, and is read once."""
+        plans: list[list[Plan]] = []
+        rows = []
+        step = math.ceil(len(queries) / (1 if self.runtime.device == "cpu" else GPU_SLICES))
+        for start in range(0, len(queries), step or 1):
+            plans += self.plans(queries[start : start + step])
+            rows.append(rate([plan for options in plans[start:] for plan in options]))
+        with running():
+            table = torch.cat(rows).cpu() if rows else torch.zeros(0)
+        if self.runtime.dtype == "float16" and not table.isfinite().all():
+            raise ModelError(f"{self.name} overflows in float16; pass --dtype bfloat16 or float32")
+        values = iter(table.tolist())
+        return [[(plan, next(values)) for plan in options] for options in plans]
+
+    def score_within_memory(self, queries: Sequence[Query]) -> list[Scores]:
+        """Halves the batches, for the rest of the run, each time that memory runs out."""
+        while True:
+            try:
+                with running():
+                    return self.score(queries)
+            except OutOfMemoryError as error:
+                if self.tokens_per_batch <= LAST_TRY_TOKENS:
+                    advice = "even for one input; lower max_length= or --dtype, or free some memory"
+                    raise ModelError(f"{self.name} ran out of memory on {self.runtime.device}, {advice}") from error
+            self.tokens_per_batch //= 2
+            logger.info("Out of memory; going on with batches of %d tokens.", self.tokens_per_batch)
+
     def _model_limit(self) -> int:
         positions = getattr(self.config.get_text_config(), "max_position_embeddings", None) or NO_LIMIT
         if "roberta" in self.config.model_type or self.config.model_type in ("camembert", "mpnet", "longformer"):
@@ -99,19 +138,23 @@ class Engine(ABC, Generic[Plan]):
 
     @cached_property
     def model(self) -> Any:
-        return self.load()
+        model = self.load(to_score=True)
+        if self.runtime.dtype != "float32":
+            widen_head(model)
+        config = self.config.get_text_config()
+        self.tokens_per_batch = batch_tokens(config, model.dtype, self.runtime.device, projects=self.projects)
+        return model
 
-    def load(self, *, new_head: bool = False) -> Any:
-        """With `new_head`, the layers above the encoder may start untrained."""
+    def load(self, *, new_head: bool = False, to_score: bool = False) -> Any:
+        """With `new_head`, the layers above the encoder may start untrained. Only one `to_score` may be spread."""
         with loading(self.name):
-            model, report = getattr(transformers, self.auto_class).from_pretrained(
-                self.checkpoint.source,
-                dtype=getattr(torch, self.runtime.dtype),
-                output_loading_info=True,
-                ignore_mismatched_sizes=True,
-                **self._source,
-            )
-            untrained = sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
+            auto_class = getattr(transformers, self.auto_class)
+            if type(self.config) not in auto_class._model_mapping and not self.checkpoint.runs_code:
+                model_type = self.config.model_type
+                raise ModelError(
+                    f"{self.name} is a {model_type} model, which takes no {self.head} head; try another kind"
+                )
+            model, untrained = load_weights(auto_class, self.config, self.checkpoint, self.runtime, may_spread=to_score)
             if self.checkpoint.adapter:
                 model, untrained = merge_adapter(model, self.checkpoint.adapter, untrained)
             if new_head:
@@ -123,7 +166,7 @@ class Engine(ABC, Generic[Plan]):
                 )
             if not new_head:
                 self.inspect(model)
-            return model.to(self.runtime.device).eval()
+            return model.eval()
 
     def write(self, folder: Path, more_weights: dict[str, Tensor] | None = None) -> None:
         weights = more_weights and self.model.state_dict() | more_weights
@@ -134,12 +177,25 @@ class Engine(ABC, Generic[Plan]):
     def inspect(self, model: Any) -> None:
         """A kind's own checks of the loaded model."""
 
+    def budget(self) -> int:
+        """The tokens in a batch, which depend on the memory that the loaded model leaves."""
+        _ = self.model
+        return self.tokens_per_batch
+
     def batches(self, rows: Iterable[Row], length: Any) -> Iterator[list[Row]]:
-        return batches_by_length(rows, length, self.tokens_per_batch)
+        return batches_by_length(rows, length, self.budget())
 
     def padded(self, rows: Iterable[Sequence[int]], filler: int = 0) -> Tensor:
-        tensors = [torch.tensor(row) for row in rows]
-        return pad_sequence(tensors, batch_first=True, padding_value=filler).to(self.runtime.device)
+        rows = list(rows)
+        table = np.full((len(rows), max(map(len, rows))), filler, np.int64)
+        for number, row in enumerate(rows):
+            table[number, : len(row)] = row
+        return send(table, self.runtime.device)
+
+    def sums(self, parts: Sequence[Tensor], groups: Iterable[Sequence[int]]) -> Tensor:
+        """For each group, the sum of those rows of the joined parts."""
+        rows = torch.cat([*parts, parts[0].new_zeros(1, *parts[0].shape[1:])])
+        return rows[self.padded(groups, -1)].sum(1)
 
     def encoder_inputs(self, batch: Sequence[Encoded]) -> dict[str, Tensor]:
         inputs = {
@@ -158,17 +214,18 @@ class Engine(ABC, Generic[Plan]):
     def token_scores(self, inputs: dict[str, Any], wanted: Sequence[tuple[int, int, int]]) -> Tensor:
         """The log-probability and logit of each (row, position, token), projecting only those positions."""
         places = {place: number for number, place in enumerate(dict.fromkeys(entry[:2] for entry in wanted))}
-        rows, positions = map(list, zip(*places, strict=True))
+        rows, positions = self.padded(zip(*places, strict=True))
         narrowed = False
 
         def narrow(_module: Any, _inputs: Any, output: Any) -> None:
             nonlocal narrowed
             if getattr(output, "last_hidden_state", None) is not None and self.model.base_model is not self.model:
-                output.last_hidden_state, narrowed = output.last_hidden_state[rows, positions][None], True
+                states = output.last_hidden_state  # in a model that is spread, on its last device
+                output.last_hidden_state = states[rows.to(states.device), positions.to(states.device)][None]
+                narrowed = True
 
         with self.model.base_model.register_forward_hook(narrow):
             logits = self.logits(inputs)
         logits = logits[0] if narrowed else logits[rows, positions]
-        numbers = [places[entry[:2]] for entry in wanted]
-        chosen = logits[numbers, [token for *_, token in wanted]]
-        return torch.stack([chosen - logits.logsumexp(1)[numbers], chosen], 1)
+        numbers, tokens = self.padded([[places[entry[:2]] for entry in wanted], [token for *_, token in wanted]])
+        return torch.stack([logits.log_softmax(1)[numbers, tokens], logits[numbers, tokens]], 1)

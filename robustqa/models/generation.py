@@ -67,7 +67,7 @@ class GeneratingEngine(PromptedEngine[WritingPlan]):
         prompts = dict.fromkeys(plan.prompt for plan in plans)
         can_pad = self.has_encoder or self.config.model_type in PACKABLE
         responses: dict[Ids, str] = {}
-        for batch in self.batches(prompts, lambda prompt: len(prompt) // 3 if can_pad else self.tokens_per_batch):
+        for batch in self.batches(prompts, lambda prompt: len(prompt) // 3 if can_pad else self.budget()):
             responses.update(zip(batch, self._write(batch), strict=True))
         return [
             written_scores(responses[prompt], query.options, digest(prompt), cut)

@@ -2,8 +2,11 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
+
+from torch import Tensor
 
 from robustqa.hashing import digest
 from robustqa.models.base import Query, Score, Scores
@@ -21,20 +24,27 @@ class LikelihoodPlan(NamedTuple):
 
 class LikelihoodEngine(PromptedEngine[LikelihoodPlan]):
     @abstractmethod
-    def log_likelihoods(self, requests: Iterable[Request]) -> dict[Request, float]: ...
+    def log_likelihoods(self, requests: Iterable[Request]) -> Iterator[tuple[list[Request], Tensor]]:
+        """Batches of requests, with each one's log-likelihood, left on the device."""
 
     def requests(self, plans: Iterable[list[LikelihoodPlan]]) -> list[Request]:
         return list(dict.fromkeys(request for options in plans for plan in options for request in plan[:2] if request))
 
+    def _rate(self, plans: list[LikelihoodPlan]) -> Tensor:
+        """The log-likelihoods of each plan's request and of its baseline, or 0."""
+        batches, totals = zip(*self.log_likelihoods(self.requests([plans])), strict=True)
+        numbers = {request: number for number, request in enumerate(chain.from_iterable(batches))}
+        groups = ([numbers[request]] if request else [] for plan in plans for request in plan[:2])
+        return self.sums(totals, groups).view(-1, 2)
+
     def score(self, queries: Sequence[Query]) -> list[Scores]:
-        plans = self.plans(queries)
-        totals = self.log_likelihoods(self.requests(plans))
-
-        def combine(plan: LikelihoodPlan) -> Score:
-            value = totals[plan.request] - (totals[plan.baseline] if plan.baseline else 0)
-            return Score(value / plan.divisor, None, digest(plan.request, plan.divisor), plan.cut)
-
-        return [list(map(combine, options)) for options in plans]
+        return [
+            [
+                Score((total - baseline) / plan.divisor, None, digest(plan.request, plan.divisor), plan.cut)
+                for plan, (total, baseline) in options
+            ]
+            for options in self.rated(queries, self._rate)
+        ]
 
     def show_input(self, query: Query) -> list[str]:
         continuations: dict[Ids, list[str]] = defaultdict(list)

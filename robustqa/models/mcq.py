@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from robustqa.errors import ModelError
@@ -30,6 +30,7 @@ class ChoicePlan(NamedTuple):
 class ChoiceEngine(Engine[ChoicePlan]):
     auto_class = "AutoModelForMultipleChoice"
     head = "multiple-choice"
+    projects = False
 
     def __init__(self, settings: MultipleChoice, checkpoint: Checkpoint, runtime: Runtime) -> None:
         super().__init__(settings, checkpoint, runtime)
@@ -38,7 +39,9 @@ class ChoiceEngine(Engine[ChoicePlan]):
     def inspect(self, model: Any) -> None:
         # Only a warning: the softmax over options gives the bias no gradient, and training moves the weights little.
         head, spread = getattr(model, "classifier", None), getattr(self.config, "initializer_range", None)
-        if not self._has_record and isinstance(head, nn.Linear) and spread and not head.bias.any():
+        if self._has_record or not spread or not isinstance(head, nn.Linear) or head.weight.is_meta:
+            return
+        if not head.bias.any():
             standard_error = spread / (2 * head.in_features) ** 0.5
             if abs(head.weight.std().item() - spread) < 4 * standard_error:
                 logger.warning("%s may have been saved untrained: its head looks freshly initialised", self.name)
@@ -81,15 +84,13 @@ class ChoiceEngine(Engine[ChoicePlan]):
         return digest(plan.input)
 
     def values(self, plans: Sequence[ChoicePlan]) -> Tensor:
-        found: dict[Encoded, Tensor] = {}
-        for batch in self.batches(dict.fromkeys(plan.input for plan in plans), lambda row: len(row.ids)):
-            found.update(zip(batch, self.read(batch), strict=True))
-        return torch.stack([found[plan.input] for plan in plans])
+        batches = list(self.batches(dict.fromkeys(plan.input for plan in plans), lambda row: len(row.ids)))
+        numbers = {row: number for number, row in enumerate(chain.from_iterable(batches))}
+        return self.sums(list(map(self.read, batches)), ([numbers[plan.input]] for plan in plans))
 
     def score(self, queries: Sequence[Query]) -> list[Scores]:
-        plans = self.plans(queries)
-        values = iter(self.values([plan for options in plans for plan in options]).tolist())
-        return [[Score(next(values), None, self.seen(plan), plan.cut) for plan in options] for options in plans]
+        rated = self.rated(queries, self.values)
+        return [[Score(value, None, self.seen(plan), plan.cut) for plan, value in options] for options in rated]
 
     def show_input(self, query: Query) -> list[str]:
         return [self.tokens.show(plan.input.ids) for plan in self.plans([query])[0]]

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from robustqa.errors import ModelError
@@ -73,34 +72,30 @@ class MaskedEngine(Engine[MaskedPlan]):
     def size(self, plan: MaskedPlan) -> int:
         return len(plan.guesses[0].input.ids)
 
-    def _rate(self, plans: Sequence[MaskedPlan]) -> tuple[Tensor, Tensor]:
+    def _rate(self, plans: Sequence[MaskedPlan]) -> Tensor:
         """Each plan's score, and its mean logit."""
         by_input: dict[Encoded, dict[Guess, None]] = defaultdict(dict)
         for guess in (guess for plan in plans for guess in plan.guesses):
             by_input[guess.input][guess] = None
-        found: dict[Guess, Tensor] = {}
+        numbers: dict[Guess, int] = {}
+        scores = []
         for batch in self.batches(by_input, lambda row: len(row.ids)):
             guesses = [(row, guess) for row, encoded in enumerate(batch) for guess in by_input[encoded]]
             wanted = [(row, guess.position, guess.piece) for row, guess in guesses]
-            scores = self.token_scores(self.encoder_inputs(batch), wanted)
-            found.update(zip((guess for _, guess in guesses), scores, strict=True))
-        totals = torch.stack([torch.stack([found[guess] for guess in plan.guesses]).sum(0) for plan in plans])
-        means = totals / totals.new_tensor([[len(plan.guesses)] for plan in plans])
-        return (totals if self.pieces == "sum" else means)[:, 0], means[:, 1]
+            scores.append(self.token_scores(self.encoder_inputs(batch), wanted))
+            numbers |= {guess: number for number, (_, guess) in enumerate(guesses, len(numbers))}
+        totals = self.sums(scores, ([numbers[guess] for guess in plan.guesses] for plan in plans))
+        return totals / self.padded([1 if self.pieces == "sum" else len(p.guesses), len(p.guesses)] for p in plans)
 
     def values(self, plans: Sequence[MaskedPlan]) -> Tensor:
-        return self._rate(plans)[0]
+        return self._rate(plans)[:, 0]
 
     def score(self, queries: Sequence[Query]) -> list[Scores]:
-        plans = self.plans(queries)
-        rated = iter(torch.stack(self._rate([plan for options in plans for plan in options]), 1).tolist())
-
-        def describe(plan: MaskedPlan) -> Score:
-            value, logit = next(rated)
+        def describe(plan: MaskedPlan, value: float, logit: float) -> Score:
             seen = digest(plan.guesses[0].input, [guess.piece for guess in plan.guesses])
             return Score(value, logit, seen, plan.cut, len(plan.guesses))
 
-        return [list(map(describe, options)) for options in plans]
+        return [[describe(plan, *row) for plan, row in options] for options in self.rated(queries, self._rate)]
 
     def show_input(self, query: Query) -> list[str]:
         readers: dict[Encoded, list[str]] = defaultdict(list)

@@ -97,7 +97,7 @@ class PassageReader:
     @torch.no_grad()
     def score(self, queries: Sequence[Query]) -> list[Scores]:
         with self._viewing(queries) as (readings, views):
-            replies = (scores or () for scores in self.engine.score(views))
+            replies = (scores or () for scores in self.engine.score_within_memory(views))
 
         def pooled(reading: Reading) -> Iterator[Score]:
             for scores in zip(*islice(replies, len(reading.views)), strict=True):

@@ -1,7 +1,7 @@
 """Scores an option by an encoder-decoder model's log-likelihood of it. The encoder reads each prompt once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from torch import Tensor
@@ -37,22 +37,20 @@ class Seq2SeqEngine(LikelihoodEngine):
     def size(self, plan: LikelihoodPlan) -> int:
         return len(plan.request.prompt)
 
-    def log_likelihoods(self, requests: Iterable[Request]) -> dict[Request, float]:
+    def log_likelihoods(self, requests: Iterable[Request]) -> Iterator[tuple[list[Request], Tensor]]:
         by_prompt: dict[Ids, list[Request]] = defaultdict(list)
         for request in requests:
             by_prompt[request.prompt].append(request)
-        totals: dict[Request, float] = {}
         for prompts in self.batches(by_prompt, len):
             mask = self.padded([1] * len(prompt) for prompt in prompts)
             with running():
                 states = self.model.get_encoder()(input_ids=self.padded(prompts), attention_mask=mask).last_hidden_state
             asked = [(row, request) for row, prompt in enumerate(prompts) for request in by_prompt[prompt]]
             for batch in self.batches(asked, lambda entry: len(entry[1].prompt) // 8 + len(entry[1].continuation)):
-                rows, some = map(list, zip(*batch, strict=True))
-                totals.update(zip(some, self._decode(states[rows], mask[rows], some), strict=True))
-        return totals
+                rows, some = self.padded([[row for row, _ in batch]])[0], [request for _, request in batch]
+                yield some, self._decode(states[rows.to(states.device)], mask[rows], some)
 
-    def _decode(self, states: Tensor, mask: Tensor, requests: Sequence[Request]) -> list[float]:
+    def _decode(self, states: Tensor, mask: Tensor, requests: Sequence[Request]) -> Tensor:
         inputs = {
             "encoder_outputs": BaseModelOutput(states),
             "attention_mask": mask,
@@ -62,7 +60,7 @@ class Seq2SeqEngine(LikelihoodEngine):
         log_probabilities = self.logits(inputs)[:, len(self._decoder_opening) - 1 :].log_softmax(2)
         targets = self.padded((request.continuation for request in requests), -1)
         chosen = log_probabilities.gather(2, targets.clamp(min=0)[..., None])[..., 0]
-        return chosen.masked_fill(targets < 0, 0).sum(1).tolist()
+        return chosen.masked_fill(targets < 0, 0).sum(1)
 
     def count_tokens(self, queries: Sequence[Query]) -> int:
         requests = self.requests(self.plans(queries))

@@ -28,10 +28,9 @@ class SentenceRanker:
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
-        name = self._checkpoint.source
-        source: dict[str, Any] = {"revision": self._checkpoint.commit, "trust_remote_code": False}
+        name, source = self._checkpoint.source, self._checkpoint.options
         with loading(name):
-            model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, **source)
+            model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, weights_only=True, **source)
             return transformers.AutoTokenizer.from_pretrained(name, **source), model.to(self._device).eval()
 
     @torch.no_grad()

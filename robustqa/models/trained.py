@@ -67,7 +67,9 @@ class Trainable(Model):
     @classmethod
     def inherited_settings(cls, target: Path) -> dict[str, Any]:
         record = read_record(target)
-        return record.settings if record and record.kind == cls.keyword else {}
+        settings = record.settings if record and record.kind == cls.keyword else {}
+        # Only the user can allow code to run, never the checkpoint itself.
+        return {key: value for key, value in settings.items() if key != "trust_remote_code"}
 
     @cached_property
     def record(self) -> TrainingRecord | None:

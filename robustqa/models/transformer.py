@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,7 +10,7 @@ from pydantic import Field
 
 from robustqa.hashing import digest
 from robustqa.models.base import Query, Runtime, Scale, Scorer, Scores
-from robustqa.models.checkpoint import Checkpoint, pin
+from robustqa.models.checkpoint import Checkpoint, loading, pin
 from robustqa.models.devices import resolve_runtime
 from robustqa.models.size import count_parameters
 from robustqa.models.trained import Trainable
@@ -24,6 +25,7 @@ SELECTOR = "sentence-transformers/all-MiniLM-L6-v2"
 class Transformer(Trainable):
     target: str = Field(description="a hub model or a folder")
     revision: str | None = Field(default=None, description="a branch, tag or commit of a hub model")
+    trust_remote_code: bool | None = Field(default=None, description="run the Python code in the model's repository")
     max_length: int | None = Field(
         None, ge=8, description="the most tokens in one input; the model's limit if not given"
     )
@@ -53,17 +55,22 @@ class Transformer(Trainable):
 
     def fingerprinted(self) -> dict[str, Any]:
         """The settings that scores depend on."""
-        return self.model_dump(exclude={"target", "revision", "name", "selector"})
+        return self.model_dump(exclude={"target", "revision", "name", "selector", "trust_remote_code"})
 
     def scorer(self, runtime: Runtime) -> "TransformerScorer":
-        return self.starting_scorer(runtime)
+        return self._pinned_scorer(runtime)
 
     def starting_scorer(self, runtime: Runtime) -> "TransformerScorer":
-        """A scorer for the target as it is, which training may start from."""
+        """A scorer for the target as it is, which training may start from. Its weights are float32 on a GPU too."""
+        return self._pinned_scorer(replace(runtime, dtype="float32") if runtime.dtype == "auto" else runtime)
+
+    def _pinned_scorer(self, runtime: Runtime) -> "TransformerScorer":
         self.check_finished()
-        runtime = resolve_runtime(runtime)
+        resolve_runtime(runtime)  # a wrong device is the first thing to hear of
         selector = pin(self.selector, None, self._base) if self.needs_selector else None
-        return self.make_scorer(pin(self.target, self.revision, self._base), selector, runtime)
+        checkpoint = pin(self.target, self.revision, self._base)
+        checkpoint = checkpoint.with_its_code() if self.trust_remote_code else checkpoint
+        return self.make_scorer(checkpoint, selector, resolve_runtime(runtime, checkpoint))
 
     def make_scorer(self, checkpoint: Checkpoint, selector: Checkpoint | None, runtime: Runtime) -> "TransformerScorer":
         return TransformerScorer(self, checkpoint, selector, runtime)
@@ -86,13 +93,15 @@ class TransformerScorer(Scorer):
 
     @cached_property
     def engine(self) -> "Engine[Any]":
-        return self._model.engine(self._checkpoint, self._runtime)
+        with loading(self._model.target):
+            return self._model.engine(self._checkpoint, self._runtime)
 
     @cached_property
     def reader(self) -> "PassageReader":
+        engine = self.engine  # first, since it makes the heavy imports at less cost
         from robustqa.models.passages import PassageReader
 
-        return PassageReader(self._model, self.engine, self._selector if self._model.passage == "top-k" else None)
+        return PassageReader(self._model, engine, self._selector if self._model.passage == "top-k" else None)
 
     def score(self, queries: Sequence[Query]) -> list[Scores]:
         return self.reader.score(queries)

@@ -1,0 +1,50 @@
+"""Fits a model and its batches into the memory that is free."""
+
+from typing import Any
+
+import psutil
+import torch
+
+from robustqa.errors import ModelError
+
+CPU_TOKENS = 1024  # enough for full-speed matrix products, and few enough to stay in the processor's cache
+FEWEST_TOKENS, MOST_TOKENS = 256, 16_384
+WEIGHTS_SHARE, BATCH_SHARE = 0.85, 0.7  # of the free memory
+STATES_PER_TOKEN = 48  # a generous count of the hidden-sized vectors that one layer holds at once
+
+
+class OutOfMemoryError(ModelError):
+    pass
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA's allocator has an exception of its own."""
+    words = ("out of memory", "can't allocate memory", "not enough memory", "ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(word in str(error) for word in words)
+
+
+def free_bytes(device: str) -> int:
+    if not device.startswith("cuda"):
+        return int(psutil.virtual_memory().available)
+    with torch.cuda.device(device):
+        torch.cuda.empty_cache()  # what an earlier model used is still held by torch
+        return torch.cuda.mem_get_info()[0]
+
+
+def spreading(weight_bytes: int, device: str) -> dict[int | str, int] | None:
+    """None if the weights fit the device; otherwise the bytes that each place may hold. The disk takes the rest."""
+    if device == "mps" or weight_bytes <= WEIGHTS_SHARE * free_bytes(device):
+        return None
+    # A numbered GPU may be one process's share of the machine, so the others are left alone.
+    gpus = range(torch.cuda.device_count()) if device == "cuda" else [] if device == "cpu" else [int(device[5:])]
+    free: dict[int | str, int] = {number: free_bytes(f"cuda:{number}") for number in gpus}
+    return {place: int(WEIGHTS_SHARE * room) for place, room in (free | {"cpu": free_bytes("cpu")}).items()}
+
+
+def batch_tokens(config: Any, dtype: torch.dtype, device: str, *, projects: bool) -> int:
+    """With `projects`, any token may need float32 logits over the vocabulary, and their log-softmax."""
+    if device == "cpu":
+        return CPU_TOKENS
+    token_bytes = STATES_PER_TOKEN * getattr(config, "hidden_size", 4096) * dtype.itemsize
+    token_bytes += 8 * getattr(config, "vocab_size", 0) * projects
+    return int(min(max(BATCH_SHARE * free_bytes(device) / token_bytes, FEWEST_TOKENS), MOST_TOKENS))
