@@ -5,9 +5,11 @@ import json
 import random
 from pathlib import Path
 
+_ENCODER = json.JSONEncoder(sort_keys=True)
+
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_ENCODER.encode(parts).encode()).hexdigest()[:32]
 
 
 def file_sha256(path: Path) -> str:

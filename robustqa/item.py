@@ -78,6 +78,14 @@ class Item:
         return row if self.attack is None else row | {"attack": dict(self.attack)}
 
 
+def with_record(item: Item, record: Mapping[str, Any]) -> Item:
+    """As `replace(item, attack=record)`, without checking and hashing the content again."""
+    recorded = object.__new__(type(item))
+    for name, value in vars(item).items():
+        object.__setattr__(recorded, name, record if name == "attack" else value)
+    return recorded
+
+
 def clean_id(item: Item) -> str | None:
     """None if an attack changed the item: it keeps its id, which then no longer vouches for its text."""
     return None if item.attack and item.attack.get("changed") else item.id

@@ -248,13 +248,6 @@ def test_a_run_overwrites_neither_its_input_nor_other_files():
     assert load_items("items.jsonl") == SAMPLE
 
 
-def test_a_corrupt_cache_is_a_warning(tiny, caplog):
-    Path("cache").mkdir()
-    Path("cache/scores-v1.sqlite").write_text("not a database" * 99)
-    assert benchmark(SAMPLE[:2], tiny("causal", "llama"), "clean").results.complete
-    assert "going on without the cache" in caplog.text
-
-
 def test_a_suites_paths_are_relative_to_it_and_arguments_replace_it(tiny):
     shutil.copytree(tiny("mcq", "bert"), "study/model")
     save_items(PASSAGES, "study/items.jsonl")

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from robustqa.attacks.rules import find_fault, reason_to_spare
 from robustqa.display import counted
 from robustqa.errors import AttackError, SpecError
 from robustqa.hashing import seeded
-from robustqa.item import Item
+from robustqa.item import Item, with_record
 
 logger = logging.getLogger(__name__)
 
@@ -112,7 +112,7 @@ class Recipe:
         def recorded(clean: Item, form: _Form, draw: int) -> Item:
             record = {"name": spec, "changed": form.item.content_hash != clean.content_hash}
             record |= self._details(form.history) | origin | {"draw": draw, "source": clean.content_hash}
-            return replace(form.item, attack=record | ({"earlier": clean.attack} if clean.attack else {}))
+            return with_record(form.item, record | ({"earlier": clean.attack} if clean.attack else {}))
 
         forms = [
             [recorded(clean, form, draw) for draw, form in enumerate(row)]

@@ -1,6 +1,9 @@
 """robustqa benchmark"""
 
+import gc
+import logging
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -40,7 +43,12 @@ if TYPE_CHECKING:
 @click.option("--seed", type=int, help="Seeds the attacks and the sample.  [default: 0]")
 @click.option("--repeats", type=int, help="Draws of each random attack.  [default: 1]")
 @device_option
-@click.option("--dtype", default="auto", help="float32, bfloat16 or float16.  [default: float32]")
+@click.option(
+    "--dtype",
+    default="auto",
+    show_default=True,
+    help="float32, bfloat16 or float16; auto is bfloat16 or float16 on a GPU, and float32 on a CPU.",
+)
 @click.option("--no-cache", is_flag=True, help="Neither read nor write cached scores.")
 def benchmark(
     suite: Path | None,
@@ -58,44 +66,86 @@ def benchmark(
 
     SUITE is a TOML file that names the data, models and attacks; options replace what it says.
     Scores are cached as they are made, so running the same command again resumes it.
+    Under `torchrun` or `accelerate launch`, the processes share the scoring.
 
     \b
     robustqa benchmark -d csqa:dev -m causal:openai-community/gpt2 -a srl
     """
+    from robustqa.evaluation.cluster import joined
     from robustqa.evaluation.job import build_job
-    from robustqa.evaluation.runner import UnfinishedRunError, execute, pending_name, preview
+    from robustqa.evaluation.runner import UnfinishedRunError, UnsavedRunError, execute, pending_name, preview
+    from robustqa.evaluation.sharing import own_runtime, serve
     from robustqa.models.base import Runtime
 
-    job = build_job(suite, data or None, models or None, attacks or None, **sampling)
     runtime = Runtime(device, dtype)
-    if dry_run:
-        for one in preview(job, runtime, use_cache=not no_cache):
-            show(_describe(one))
-            click.echo("".join(f"  {line}\n" for line in one.inputs))  # not wrapped, so that every space shows
-        return
+    with joined() as cluster, _collecting_seldom():
+        runtime = own_runtime(runtime, cluster) if cluster else runtime
+        if cluster and cluster.rank:
+            logging.getLogger("robustqa").setLevel(logging.ERROR)  # rank 0 speaks for all
+            serve(cluster, suite, models, runtime)
+            return
+        job = build_job(suite, data or None, models or None, attacks or None, **sampling)
+        if dry_run:
+            for one in preview(job, runtime, use_cache=not no_cache):
+                show(_describe(one))
+                click.echo("".join(f"  {line}\n" for line in one.inputs))  # not wrapped, so that every space shows
+            return
+        if cluster:
+            note(f"{cluster.size} processes share the scoring.")
+        with nullcontext(out) if out else _folder(pending_name(job)) as folder:
+            try:
+                _show_run(execute(job, runtime, use_cache=not no_cache, out=folder, cluster=cluster))
+            except (UnfinishedRunError, UnsavedRunError) as error:
+                if error.run.cells:
+                    _show_run(error.run)
+                raise
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """A run makes millions of objects and few cycles, and Python's collector would walk them again and again."""
+    before = gc.get_threshold()
+    gc.set_threshold(50_000)
     try:
-        _show_run(execute(job, runtime, use_cache=not no_cache, out=out or _folder(pending_name(job))))
-    except UnfinishedRunError as error:
-        if error.run.cells:
-            _show_run(error.run)
-        raise
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
-def _folder(pending: str) -> Path:
+@contextmanager
+def _folder(pending: str) -> Iterator[Path]:
     """A new one, unless the same command left answers in one that only an unfinished run may reuse."""
-    if unfinished := sorted(Path("runs").glob(f"[0-9]*-[0-9]*/{pending}")):
+    runs = Path("runs")
+    if unfinished := sorted(runs.glob(f"[0-9]*-[0-9]*/{pending}")):
         note(f"Going on with the unfinished run in {unfinished[-1].parent}.")
-        return unfinished[-1].parent
-    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
-    names = (Path("runs", f"{stamp}-{number}" if number > 1 else stamp) for number in count(1))
-    return next(name for name in names if not name.exists())
+        yield unfinished[-1].parent
+        return
+    stamp, is_first = datetime.now().strftime("%Y%m%d-%H%M%S"), not runs.exists()
+    for number in count(1):
+        folder = runs / (f"{stamp}-{number}" if number > 1 else stamp)
+        try:
+            folder.mkdir(parents=True)  # at once, so that runs started in the same second get one each
+        except FileExistsError:
+            if folder.exists():
+                continue
+        except OSError:
+            pass  # the run explains why it cannot be written there
+        break
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):  # they go only if they are empty
+            folder.rmdir()
+            if is_first:
+                runs.rmdir()
 
 
 def _show_run(run: "Run") -> None:
     from robustqa.reporting.terminal import renderables
 
     show(renderables(run))
-    note(f"Saved the run in {run.folder}.")
+    if run.folder:
+        note(f"Saved the run in {run.folder}.")
 
 
 def _describe(one: "Preview") -> Iterator["RenderableType"]:

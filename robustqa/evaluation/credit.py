@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
+from functools import cache
 
 _CREDIT = re.compile(r"[01-]|\(\d+/\d+\)")
 CREDIT_PATTERN = rf"^(?:{_CREDIT.pattern})*$"
+_share = cache(Fraction)  # a run has millions of credits, of a few values
 
 
 def top_places(scores: Sequence[float] | None) -> list[int]:
@@ -16,7 +18,7 @@ def top_places(scores: Sequence[float] | None) -> list[int]:
 def share_of_top(options: Sequence[str], scores: Sequence[float] | None, counts: Callable[[str], bool]) -> Fraction:
     """Options tied for the top share the choice. No answer is no share."""
     top = top_places(scores)
-    return Fraction(sum(counts(options[place]) for place in top), len(top) or 1)
+    return _share(sum(counts(options[place]) for place in top), len(top) or 1)
 
 
 def credit(options: Sequence[str], answer: int | None, scores: Sequence[float] | None) -> Fraction | None:

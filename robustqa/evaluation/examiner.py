@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from robustqa.cache import Cache
-from robustqa.evaluation.work import Work
+from robustqa.evaluation.work import Dealer, Work
 from robustqa.hashing import digest
 from robustqa.item import Item
 from robustqa.models.base import Scorer, Scores, probabilities, values_of
@@ -48,7 +48,12 @@ class Examiner:
 
 @contextmanager
 def examining(
-    scorer: Scorer, description: str, *, use_cache: bool = True, pending: tuple[Path, list[str]] | None = None
+    scorer: Scorer,
+    description: str,
+    *,
+    use_cache: bool = True,
+    pending: tuple[Path, list[str]] | None = None,
+    deal: Dealer | None = None,
 ) -> Iterator[Examiner]:
     """`pending` is the file for scores that have no fingerprint, and what tells this model's from others in it."""
     with ExitStack() as stack:
@@ -59,5 +64,5 @@ def examining(
                 path, namespace = cache_folder() / "scores-v1.sqlite", part.fingerprint
             elif pending:
                 path, namespace = pending[0], digest(*pending[1], part.resume_key)
-            works.append(Work(part, stack.enter_context(Cache(path if use_cache else None)), namespace))
+            works.append(Work(part, stack.enter_context(Cache(path if use_cache else None)), namespace, deal))
         yield Examiner(scorer, works, description)

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from statistics import fmean
 from typing import Any, TypeVar
@@ -84,6 +85,10 @@ def _attacked_lines(trial: Trial, attacked: Attacked, **names: str) -> Iterator[
                 yield {**names, "draw": draw, "item": fields}
 
 
+def _predictions(measurements: Sequence[Measurement]) -> Iterator[Line]:
+    return (line for one in measurements for line in one.predictions())
+
+
 def _item_lines(trials: Mapping[str, Trial], measurements: Sequence[Measurement]) -> Iterator[Line]:
     for name, trial in trials.items():
         yield from ({"dataset": name, "attack": CLEAN, "draw": 0, "item": item.to_json()} for item in trial.clean)
@@ -119,8 +124,6 @@ def assemble(
         worst_cases=[worst for one in measurements for worst in one.worst_cases()],
         datasets=list(map(_dataset_record, trials.values())),
     )
-    lines = {
-        PREDICTIONS: [line for one in measurements for line in one.predictions()],
-        ITEMS: list(_item_lines(trials, measurements)),
-    }
+    # Made when they are read, since all of them at once would take more memory than the rest of the run.
+    lines = {PREDICTIONS: partial(_predictions, measurements), ITEMS: partial(_item_lines, trials, measurements)}
     return Run(results, None, lines)

@@ -1,8 +1,7 @@
 """A run and its folder."""
 
 import json
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -10,22 +9,29 @@ from typing import Any
 
 from robustqa.errors import DataError, SpecError
 from robustqa.evaluation.results import Cell, Results
+from robustqa.evaluation.saving import current_path, save_together
 from robustqa.item import Item
-from robustqa.storage import read_json, read_text, replacing, write_lines
+from robustqa.storage import read_json, stream_lines
 
 RESULTS, PREDICTIONS, ITEMS = "results.json", "predictions.jsonl", "items.jsonl"
 RUN_FILES = (RESULTS, PREDICTIONS, ITEMS)
 
 Line = dict[str, Any]
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 
 
 class Run:
     """What `benchmark` measured. A run read from results.json alone has no predictions and no items."""
 
-    def __init__(self, results: Results, folder: Path | None, lines: dict[str, list[Line]] | None = None) -> None:
+    def __init__(
+        self,
+        results: Results,
+        folder: Path | None,
+        lines: Mapping[str, list[Line] | Callable[[], Iterable[Line]]] | None = None,
+    ) -> None:
         self.results = results
         self.folder = folder
-        self._lines = lines or {}
+        self._lines = dict(lines or {})
 
     def __repr__(self) -> str:
         return f"<Run of {len(self.cells)} cells{f' in {self.folder}' if self.folder else ''}>"
@@ -60,16 +66,28 @@ class Run:
         """The lines of items.jsonl."""
         return self._read(ITEMS)
 
-    @cached_property
-    def _item_fields(self) -> dict[tuple[Any, ...], Line]:
+    def _fields_of(self, lines: Iterable[Line]) -> dict[tuple[Any, ...], Line]:
         return {
             (line["dataset"], line.get("model"), line["attack"], line["draw"], line["item"]["id"]): line["item"]
-            for line in self.item_lines
+            for line in lines
         }
+
+    @cached_property
+    def _item_fields(self) -> dict[tuple[Any, ...], Line]:
+        return self._fields_of(self.item_lines)
 
     def attacked_item(self, prediction: Line) -> tuple[Item, Item]:
         """The item behind a line of `predictions`: clean, and as the model was asked it."""
-        dataset, id_, fields = prediction["dataset"], prediction["id"], self._item_fields
+        return self._pair(prediction, self._item_fields)
+
+    def attacked_items(self, predictions: Sequence[Line]) -> list[tuple[Item, Item]]:
+        """The same for a few lines, without holding all the items."""
+        ids = {line["id"] for line in predictions}
+        fields = self._fields_of(line for line in self.stream(ITEMS) if line["item"]["id"] in ids) if ids else {}
+        return [self._pair(line, fields) for line in predictions]
+
+    def _pair(self, prediction: Line, fields: Mapping[tuple[Any, ...], Line]) -> tuple[Item, Item]:
+        dataset, id_ = prediction["dataset"], prediction["id"]
         version = prediction["attack"], prediction["draw"], id_
         try:
             clean = fields[dataset, None, "clean", 0, id_]
@@ -81,29 +99,36 @@ class Run:
     def mismatch(self) -> DataError:
         return DataError(f"{ITEMS} and {PREDICTIONS} in {self.folder} do not match; report {RESULTS} alone")
 
-    def _read(self, name: str) -> list[Line]:
-        if name not in self._lines and self.folder and (path := self.folder / name).is_file():
+    def stream(self, name: str) -> Iterator[Line]:
+        """The lines of predictions.jsonl or items.jsonl, one at a time."""
+        if (lines := self._lines.get(name)) is not None:
+            yield from lines() if callable(lines) else lines
+        elif self.folder and (path := current_path(self.folder, name)).is_file():
             try:
-                self._lines[name] = [json.loads(line) for line in read_text(path).split("\n") if line.strip()]
+                yield from (json.loads(line) for line in stream_lines(path) if line.strip())
             except ValueError as error:
                 raise DataError(f"{path} is damaged ({error}); {RESULTS} can be reported without it") from None
-        return self._lines.get(name, [])
+
+    def has(self, name: str) -> bool:
+        return next(self.stream(name), None) is not None
+
+    def _read(self, name: str) -> list[Line]:
+        if not isinstance(lines := self._lines.get(name), list):
+            lines = self._lines[name] = list(self.stream(name))
+        return lines
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Writes every file in full before any replaces an earlier one, and results.json last."""
-        if self.cells and not self.predictions:
+        """Replaces an earlier run's files all together, or not at all."""
+        if self.cells and not self.has(PREDICTIONS):
             raise DataError(f"a run that was read from {RESULTS} alone cannot be saved; open its folder")
-        with ExitStack() as stack:
-            write_lines(stack.enter_context(replacing(Path(folder, RESULTS))), [self.results.to_json()])
-            for name in (PREDICTIONS, ITEMS):
-                lines = (json.dumps(line, ensure_ascii=False, default=str) for line in self._read(name))
-                write_lines(stack.enter_context(replacing(Path(folder, name))), lines)
+        files = {name: map(_ENCODER.encode, self.stream(name)) for name in (PREDICTIONS, ITEMS)}
+        save_together(Path(folder), {RESULTS: [self.results.to_json()], **files})
         self.folder = Path(folder)
 
 
 def load_run(path: str | PathLike[str]) -> Run:
     """Opens a run's folder, or its results.json alone."""
     path = Path(path).expanduser()
-    file = path / RESULTS if path.is_dir() else path
+    file = current_path(path, RESULTS) if path.is_dir() else path
     results = read_json(file, Results, known_by="cells", noun=f"the {RESULTS} of a robustqa run")
     return Run(results, path if path.is_dir() else None)

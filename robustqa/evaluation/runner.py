@@ -3,20 +3,25 @@
 import gc
 import logging
 import os
+import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from robustqa.data.leaks import find_leaks
 from robustqa.errors import DataError, ModelError
+from robustqa.evaluation.asking import blaming_model
+from robustqa.evaluation.cluster import Cluster
 from robustqa.evaluation.examiner import examining
 from robustqa.evaluation.job import Entry, Job
 from robustqa.evaluation.measuring import Measurement
 from robustqa.evaluation.planning import Trial, prepare_trials
 from robustqa.evaluation.recording import assemble, model_record
 from robustqa.evaluation.results import ModelRecord
-from robustqa.evaluation.run import RESULTS, RUN_FILES, Run, load_run
-from robustqa.evaluation.work import Work
+from robustqa.evaluation.run import RUN_FILES, Run, load_run
+from robustqa.evaluation.saving import current_path
+from robustqa.evaluation.sharing import Crew
+from robustqa.evaluation.work import Dealer, Work
 from robustqa.models.base import Query, Runtime, Scorer
 from robustqa.storage import protect_inputs
 
@@ -33,12 +38,25 @@ class UnfinishedRunError(ModelError):
         self.run = run
 
 
+class UnsavedRunError(DataError):
+    """The run could not be written. `run` holds it."""
+
+    def __init__(self, run: Run, folder: Path, cause: OSError) -> None:
+        super().__init__(
+            f"cannot write the run to {folder} ({cause.strerror or cause}), which is left as it was; "
+            "running the command again reuses the scores that were cached"
+        )
+        self.run = run
+
+
 def pending_name(job: Job) -> str:
     """The file in a run's folder for scores of models with no fingerprint, kept only until the run is finished."""
     return f"pending-{job.identity[:12]}.sqlite"
 
 
-def _measure(job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bool, out: Path | None) -> Measurement:
+def _measure(
+    job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache: bool, out: Path | None, deal: Dealer | None
+) -> Measurement:
     for use, marks in entry.model.studied().items():
         leaked, shared = find_leaks(trial.clean, marks)
         if leaked:
@@ -46,7 +64,9 @@ def _measure(job: Job, entry: Entry, scorer: Scorer, trial: Trial, *, use_cache:
             logger.warning("%s share text with the %s of %s (%s)", share, use, entry.model.label, shared)
     label = entry.model.label
     pending = out and (out / pending_name(job), [job.identity, label])
-    with examining(scorer, f"{trial.dataset.name}, {label}", use_cache=use_cache, pending=pending) as examiner:
+    with examining(
+        scorer, f"{trial.dataset.name}, {label}", use_cache=use_cache, pending=pending, deal=deal
+    ) as examiner:
         # These go first, in bulk, since a search often starts from the clean scores.
         examiner.examine(trial.versions())
         if any(recipe.searches for recipe in trial.recipes):
@@ -61,15 +81,23 @@ def _check_folder(job: Job, out: Path) -> bool:
     nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise DataError(f"cannot write the run to {out}: {nearest} is not a folder that you can write to")
-    if not any((out / name).exists() for name in RUN_FILES):
+    if not any(current_path(out, name).exists() for name in RUN_FILES):
         return False
     try:
-        return load_run(out / RESULTS).results.complete
+        return load_run(out).results.complete
     except DataError as error:
         raise DataError(f"{out} holds files that this run would overwrite ({error}); choose another folder") from None
 
 
-def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None) -> Run:
+def _release(error: BaseException | None) -> None:
+    """A traceback holds the model that failed, whose memory the next one needs."""
+    while error is not None:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__cause__ or error.__context__
+
+
+def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None, cluster: Cluster | None = None) -> Run:
+    """With a `cluster`, this is its rank 0."""
     holds_finished_run = out is not None and _check_folder(job, out)
     if holds_finished_run:
         logger.warning("%s holds a finished run, which this one will replace when it finishes", out)
@@ -77,7 +105,8 @@ def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None) ->
     ready = []
     for entry in job.entries:
         try:
-            ready.append((entry, entry.model.scorer(runtime)))
+            with blaming_model():
+                ready.append((entry, entry.model.scorer(runtime)))
         except ModelError as error:
             errors[entry.model.label] = error
     trials = prepare_trials(job) if ready else {}
@@ -85,20 +114,26 @@ def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None) ->
     models: list[ModelRecord] = []
     measurements = []
     while ready:
-        entry, scorer = ready.pop(0)
+        (entry, scorer), deal = ready.pop(0), None
         if models:
             gc.collect()  # the last model's weights are freed before the next one's are loaded
         label = entry.model.label
         try:
-            for dataset in entry.datasets:
-                measurements.append(_measure(job, entry, scorer, trials[dataset.name], use_cache=use_cache, out=out))
+            deal = Crew(cluster, label, scorer).deal if cluster else None
+            for trial in (trials[dataset.name] for dataset in entry.datasets):
+                measurements.append(_measure(job, entry, scorer, trial, use_cache=use_cache, out=out, deal=deal))
         except ModelError as error:
+            _release(error)
             errors[label] = error
         models.append(model_record(entry.model, scorer))
 
     run = assemble(job, trials, models, measurements, {label: str(error) for label, error in errors.items()})
     if out is not None and (measurements or (out / pending_name(job)).exists()):
-        run.save(out / UNFINISHED if errors and holds_finished_run else out)
+        folder = out / UNFINISHED if errors and holds_finished_run else out
+        try:
+            run.save(folder)
+        except OSError as error:
+            raise UnsavedRunError(run, folder, error) from error
     if errors:
         raise UnfinishedRunError(run) from next(iter(errors.values()))
     if out is not None:

@@ -2,94 +2,118 @@
 
 import logging
 import math
-import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from robustqa.batching import fill_batches
 from robustqa.cache import Cache
 from robustqa.errors import ModelError
+from robustqa.evaluation.asking import Replies, ask, blaming_model, scores_from_json
 from robustqa.hashing import digest
 from robustqa.item import Item, questions_with_ids
-from robustqa.models.base import Query, QueryError, Score, Scorer, Scores
+from robustqa.models.base import Query, QueryError, Scorer, Scores
 from robustqa.progress import tracking
 
 logger = logging.getLogger(__name__)
 
 SPOT_CHECKS = 3
+GROUPS_PER_LOOKUP = 5_000
+_WAITING = object()  # in place of the reply to a unit that is planned
+
+Questions = Mapping[str, str | None]
+# Has batches scored by several processes, and hands each one's replies to its last argument.
+Dealer = Callable[[Scorer, Sequence[list[Query]], Questions, Callable[[Replies], None]], None]
 
 
 class Work:
     """One scorer's work, in units: an option for an independent scorer, and otherwise a query."""
 
-    def __init__(self, scorer: Scorer, cache: Cache, namespace: str) -> None:
-        self.scorer, self.cache, self._namespace = scorer, cache, namespace
-        self._keys: dict[Query, str] = {}
+    def __init__(self, scorer: Scorer, cache: Cache, namespace: str, deal: Dealer | None = None) -> None:
+        self.scorer, self.cache, self._namespace, self._deal = scorer, cache, namespace, deal
+        self.total = self.cached = 0
+        self._independent = scorer.independent
         self._ids: dict[tuple[str | None, str], str] = {}
         self._questions: dict[str, str | None] = {}
-        self._scores: dict[Query, Scores] = {}
+        # For each passage and question, an option's Score, or all the options' Scores. There can be millions.
+        self._replies: dict[tuple[str | None, str], dict[Any, Any]] = {}
         self._groups: list[list[Query]] = []
         self._trusts_cache: bool | None = True if scorer.fingerprint or not scorer.repeatable else None
+
+    def _units(self, options: Sequence[str]) -> Sequence[Any]:
+        return options if self._independent else [options]
+
+    def _keys(self, query: Query) -> list[str]:
+        context = digest(self._namespace, query.passage, query.question)
+        return [digest(context, [unit] if self._independent else unit) for unit in self._units(query.options)]
+
+    def _split(self, query: Query, scores: Scores) -> Sequence[Scores]:
+        """The scores of each unit."""
+        if not self._independent:
+            return [scores]
+        return [[score] for score in scores] if scores else [None] * len(query.options)
 
     def plan(self, groups: Sequence[Sequence[Item]]) -> None:
         """Finds what the next `run` has to score. Each group holds versions of one item."""
         for question, id_ in questions_with_ids(item for versions in groups for item in versions).items():
             self._questions[question] = self._questions.get(question) or id_
-        keys: dict[Query, str] = {}
-        unit_groups = []
-        for versions in groups:
-            fresh = []
-            for query in dict.fromkeys(map(Query.of, versions)):
-                self._ids.setdefault(query[:2], versions[0].id)
-                context = digest(self._namespace, query.passage, query.question)
-                for unit in self._units(query):
-                    if unit not in keys and unit not in self._scores:
-                        keys[unit] = digest(context, unit.options)
-                        fresh.append(unit)
-            unit_groups.append(fresh)
-        self._keys |= keys
-        self._scores |= self._stored(keys)
-        merged = (self._merge([unit for unit in group if unit not in self._scores]) for group in unit_groups)
+        planned, self._groups = self._groups, []  # what a failure left is still to do
+        for start in range(0, len(groups), GROUPS_PER_LOOKUP):
+            fresh = list(map(self._fresh, groups[start : start + GROUPS_PER_LOOKUP]))
+            self._recall([query for group in fresh for query in group])
+            planned += fresh
+        waiting = (list(filter(None, map(self._unscored, group))) for group in planned)
         # An item's versions stay together, since they often share inputs; similar lengths save padding.
-        self._groups = sorted(filter(None, merged), key=_characters, reverse=True)
+        self._groups = sorted(filter(None, waiting), key=_characters, reverse=True)
 
-    def _stored(self, keys: Mapping[Query, str]) -> dict[Query, Scores]:
-        stored = self.cache.get(keys.values())
-        found: dict[Query, Scores] = {
-            unit: stored[key] and [Score(*score) for score in stored[key]]
-            for unit, key in keys.items()
-            if key in stored
+    def _fresh(self, versions: Sequence[Item]) -> list[Query]:
+        """The units that were never planned before. An independent scorer's are merged by question."""
+        found: dict[tuple[str | None, str], list[Any]] = {}
+        for item in versions:
+            context = item.passage, item.question
+            self._ids.setdefault(context, versions[0].id)
+            known = self._replies.setdefault(context, {})
+            for unit in self._units(item.options):
+                if unit not in known:
+                    known[unit] = _WAITING
+                    found.setdefault(context, []).append(unit)
+                    self.total += 1
+        if self._independent:
+            return [Query(*context, tuple(options)) for context, options in found.items()]
+        return [Query(*context, options) for context, units in found.items() for options in units]
+
+    def _unscored(self, query: Query) -> Query | None:
+        known, units = self._replies[query[:2]], self._units(query.options)
+        left = tuple(unit for unit in units if known[unit] is _WAITING)
+        return query if len(left) == len(units) else query._replace(options=left) if left else None
+
+    def _recall(self, queries: Sequence[Query]) -> None:
+        if self.cache.path is None or self._trusts_cache is False:
+            return
+        places = {
+            key: (query, unit)
+            for query in queries
+            for key, unit in zip(self._keys(query), self._units(query.options), strict=True)
         }
+        stored = self.cache.get(places)
+        found = [(*place, scores_from_json(stored[key])) for key, place in places.items() if key in stored]
         if found and self._trusts_cache is None:
             self._trusts_cache = self._still_gives(found)
             if not self._trusts_cache:
                 logger.warning("the model's scores differ from those of the unfinished run, so it starts afresh")
-        return found if self._trusts_cache else {}
+                return
+        for query, unit, scores in found:
+            self._keep(query, unit, scores)
 
-    def _still_gives(self, stored: Mapping[Query, Scores]) -> bool:
+    def _still_gives(self, stored: Sequence[tuple[Query, Any, Scores]]) -> bool:
         """With no fingerprint, asking again is the only way to notice that a model changed after a crash."""
-        checked = list(stored)[:: math.ceil(len(stored) / SPOT_CHECKS)]
-        self.prepare(checked)
-        return all(scores == stored[unit] for unit, scores in self._score(checked).items())
-
-    def _units(self, query: Query) -> list[Query]:
-        return [query._replace(options=(option,)) for option in query.options] if self.scorer.independent else [query]
-
-    def _merge(self, units: list[Query]) -> list[Query]:
-        if not self.scorer.independent:
-            return units
-        options: dict[tuple[str | None, str], tuple[str, ...]] = {}
-        for unit in units:
-            options[unit[:2]] = options.get(unit[:2], ()) + unit.options
-        return [Query(*context, found) for context, found in options.items()]
-
-    @property
-    def total(self) -> int:
-        return len(self._keys)
-
-    @property
-    def cached(self) -> int:
-        return len(self._scores)
+        checked = {
+            query._replace(options=(unit,) if self._independent else unit): scores
+            for query, unit, scores in stored[:: math.ceil(len(stored) / SPOT_CHECKS)]
+        }
+        with self.naming_items():
+            self.prepare(checked)
+            return ask(self.scorer, list(checked)) == checked
 
     def batches(self) -> Iterator[list[Query]]:
         count = self.scorer.queries_per_batch
@@ -107,47 +131,50 @@ class Work:
             raise ModelError(f"item {self._ids[error.query[:2]]}: {error}") from error
 
     def prepare(self, queries: Iterable[Query]) -> None:
-        self.scorer.prepare({query.question: self._questions[query.question] for query in queries})
+        with blaming_model():
+            self.scorer.prepare({query.question: self._questions[query.question] for query in queries})
 
     def run(self, description: str | None) -> None:
         """Scores what was planned, and stores each batch as it ends. With no description it shows no progress."""
         if not self._groups:
             return
-        self.prepare(query for group in self._groups for query in group)
-        # Long inputs cost more, so progress counts characters to get the time left right.
-        total = sum(map(_characters, self._groups))
-        with tracking(description, total) if description else nullcontext(lambda _: None) as advance:
-            for batch in self.batches():
-                self._store(self._score(batch))
-                advance(_characters(batch))
-
-    def _store(self, fresh: Mapping[Query, Scores]) -> None:
-        self.cache.put({self._keys[unit]: scores for unit, scores in fresh.items()})
-        self._scores |= fresh
-
-    def _score(self, batch: Sequence[Query]) -> dict[Query, Scores]:
-        fresh: dict[Query, Scores] = {}
         with self.naming_items():
-            replies = zip(batch, self.scorer.score(batch), strict=True)
-            checked = [(query, scores and [_finite(query, score) for score in scores]) for query, scores in replies]
-        for query, scores in checked:
-            if self.scorer.independent and scores:
-                fresh.update(zip(self._units(query), ([score] for score in scores), strict=True))
-            else:
-                fresh[query] = scores
-        return fresh
+            if not self._deal:
+                self.prepare(query for group in self._groups for query in group)
+            # Long inputs cost more, so progress counts characters to get the time left right.
+            total = sum(map(_characters, self._groups))
+            with tracking(description, total) if description else nullcontext(lambda _: None) as advance:
+
+                def finish(replies: Replies) -> None:
+                    self._store(replies)
+                    advance(_characters(replies))
+
+                if self._deal:
+                    self._deal(self.scorer, list(self.batches()), self._questions, finish)
+                else:
+                    for batch in self.batches():
+                        finish(ask(self.scorer, batch))
+        self._groups = []
+
+    def _keep(self, query: Query, unit: Any, scores: Scores) -> None:
+        self._replies[query[:2]][unit] = scores[0] if scores and self._independent else scores or None
+        self.cached += 1
+
+    def _store(self, replies: Mapping[Query, Scores]) -> None:
+        entries: dict[str, Scores] = {}
+        for query, scores in replies.items():
+            parts = self._split(query, scores)
+            for unit, part in zip(self._units(query.options), parts, strict=True):
+                self._keep(query, unit, part)
+            if self.cache.path is not None:
+                entries.update(zip(self._keys(query), parts, strict=True))
+        self.cache.put(entries)
 
     def scores(self, item: Item) -> Scores:
-        found = [self._scores[unit] for unit in self._units(Query.of(item))]
-        return [score for scores in found for score in scores or ()] or None
+        known = self._replies[item.passage, item.question]
+        found: list[Any] = [known[option] for option in item.options] if self._independent else known[item.options]
+        return found if found and None not in found else None
 
 
-def _characters(queries: Sequence[Query]) -> int:
+def _characters(queries: Iterable[Query]) -> int:
     return sum(len(query.passage or "") + len(query.question) + sum(map(len, query.options)) for query in queries)
-
-
-def _finite(query: Query, score: Score) -> Score:
-    if math.isnan(score.value):
-        raise QueryError(query, "the model gave a score that is not a number (NaN)")
-    # log(0) is a fair score, but JSON has no infinity.
-    return score._replace(value=math.copysign(sys.float_info.max, score.value)) if math.isinf(score.value) else score

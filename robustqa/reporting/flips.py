@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from robustqa.evaluation.credit import top_places
-from robustqa.evaluation.run import Line, Run
+from robustqa.evaluation.run import ITEMS, PREDICTIONS, Line, Run
 from robustqa.reporting.diffs import DiffLine, diff_items
 
 FLIPS_SHOWN = 3  # for each data set and model
@@ -33,16 +33,24 @@ def _margin(line: Line) -> float:
 
 
 def _ranked(run: Run) -> Iterator[list[Line]]:
-    """For each attack and ablation cell, its right-to-wrong predictions, worst first."""
-    lines = defaultdict(list)
-    for line in run.predictions:
-        lines[line["dataset"], line["model"], line["attack"]].append(line)
-    for cell in sorted(run.cells, key=lambda cell: cell.kind != "attack"):
-        if cell.kind in ("attack", "ablation"):
-            before = {line["id"]: _margin(line) for line in lines[cell.dataset, cell.model, "clean"]}
-            attacked = lines[cell.dataset, cell.model, cell.attack]
-            flipped = [line for line in attacked if before[line["id"]] > 0 > _margin(line)]
-            yield sorted(flipped, key=lambda line: -min(before[line["id"]], -_margin(line)))
+    """For each attack and ablation cell, the right-to-wrong predictions of its worst few items, worst first."""
+    cells = sorted(run.cells, key=lambda cell: cell.kind != "attack")
+    worst: dict[tuple[str, str, str], dict[str, tuple[float, int, Line]]] = {
+        (cell.dataset, cell.model, cell.attack): {} for cell in cells if cell.kind in ("attack", "ablation")
+    }
+    before: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+    for place, line in enumerate(run.stream(PREDICTIONS)):  # a model's clean lines come first
+        margins, id_ = before[line["dataset"], line["model"]], line["id"]
+        kept = worst.get((line["dataset"], line["model"], line["attack"]))
+        if line["attack"] == "clean":
+            margins[id_] = _margin(line)
+        elif kept is not None and margins[id_] > 0 > (after := _margin(line)):
+            flip = -min(margins[id_], -after), place, line
+            kept[id_] = min(flip, kept.get(id_, flip))
+            if len(kept) > FLIPS_SHOWN:
+                del kept[max(kept, key=kept.__getitem__)]
+    for kept in worst.values():
+        yield [line for *_, line in sorted(kept.values())]
 
 
 def _worst_flips(run: Run) -> dict[tuple[str, str], list[Flip]]:
@@ -50,16 +58,17 @@ def _worst_flips(run: Run) -> dict[tuple[str, str], list[Flip]]:
     for turn in zip_longest(*_ranked(run)):  # the attacks take turns, so that each is shown
         for line in filter(None, turn):
             candidates[line["dataset"], line["model"]].setdefault(line["id"], line)
-
-    def flip(line: Line) -> Flip:
-        return Flip(line["attack"], line["id"], diff_items(*run.attacked_item(line), top_places(line["scores"])))
-
-    return {key: list(map(flip, islice(found.values(), FLIPS_SHOWN))) for key, found in candidates.items()}
+    lines = [line for found in candidates.values() for line in islice(found.values(), FLIPS_SHOWN)]
+    flips = defaultdict(list)
+    for line, items in zip(lines, run.attacked_items(lines), strict=True):
+        flip = Flip(line["attack"], line["id"], diff_items(*items, top_places(line["scores"])))
+        flips[line["dataset"], line["model"]].append(flip)
+    return dict(flips)
 
 
 def worst_flips(run: Run) -> dict[tuple[str, str], list[Flip]]:
     """By data set and model. Empty for a run without its predictions and items."""
     try:
-        return _worst_flips(run) if run.item_lines and run.predictions else {}
+        return _worst_flips(run) if run.has(ITEMS) and run.has(PREDICTIONS) else {}
     except (LookupError, TypeError, ValueError) as error:
         raise run.mismatch() from error

@@ -1,0 +1,159 @@
+"""Carries JSON between the processes of a launcher, through torch.distributed's store.
+
+Collectives would not do: they cannot tell a slow process from a lost one, and they wait for the slowest.
+"""
+
+import json
+import math
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from robustqa.errors import RobustQAError, SpecError, first_line
+
+if TYPE_CHECKING:
+    from torch.distributed import Store
+
+SILENCE_VARIABLE, SILENCE_SECONDS = "ROBUSTQA_RANK_TIMEOUT", 45
+START_SECONDS = 600  # at least, for a process to import its libraries and give its first sign of life
+PARTING_SECONDS = 10
+BEAT_SECONDS = 0.5
+PIECE_BYTES = 4 << 20  # the store refuses a value over 8 MiB
+RESUME = "run the same command again to go on from what is saved"
+
+
+class ClusterError(RobustQAError):
+    """Another process of the job failed, or was lost."""
+
+
+class Cluster:
+    """One process's end of the link. Each counts up a key from a thread, so that it is heard however busy it is."""
+
+    def __init__(self, store: "Store", rank: int, size: int, local_rank: int, silence: float) -> None:
+        self.rank, self.size, self.local_rank = rank, size, local_rank
+        self._store, self._silence = store, silence
+        self.peers = [0] if rank else list(range(1, size))
+        self._sent: Counter[int] = Counter()
+        self._received: Counter[int] = Counter()
+        self._watched = time.monotonic()
+        self._heard = dict.fromkeys(self.peers, (0, self._watched))
+        self._leaving = threading.Event()
+        self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._heart.start()
+
+    def _beat(self) -> None:
+        with suppress(RuntimeError):  # the main thread finds the link broken too
+            while self._store.add(f"beats/{self.rank}", 1) and not self._leaving.wait(BEAT_SECONDS):
+                pass
+
+    @contextmanager
+    def _linked(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            raise ClusterError(f"the link to the first machine broke ({first_line(error)}); {RESUME}") from error
+
+    def send(self, to: int, message: Any) -> None:
+        key, content = f"{self.rank}>{to}/{self._sent[to]}", json.dumps(message)
+        self._sent[to] += 1
+        starts = range(0, len(content), PIECE_BYTES)
+        with self._linked():
+            for number, start in enumerate(starts):
+                self._store.set(f"{key}/{number}", content[start : start + PIECE_BYTES])
+            self._store.set(key, str(len(starts)))
+
+    def _take(self, key: str) -> bytes:
+        value = self._store.get(key)
+        self._store.delete_key(key)
+        return value
+
+    def poll(self, senders: Iterable[int]) -> tuple[int, Any] | None:
+        """The next message of one of `senders`, and its sender, if any has come."""
+        with self._linked():
+            for sender in senders:
+                key = f"{sender}>{self.rank}/{self._received[sender]}"
+                if self._store.check([key]):
+                    self._received[sender] += 1
+                    pieces = [self._take(f"{key}/{number}") for number in range(int(self._take(key)))]
+                    return sender, json.loads(b"".join(pieces))
+            self._watch()
+        return None
+
+    def receive(self, senders: list[int]) -> tuple[int, Any]:
+        """Waits for as long as the others live."""
+        pause = 0.0005
+        while (found := self.poll(senders)) is None:
+            time.sleep(pause := min(pause * 1.5, 0.02))
+        return found
+
+    def _watch(self) -> None:
+        if (now := time.monotonic()) - self._watched < BEAT_SECONDS:
+            return
+        self._watched = now
+        for peer, (before, since) in self._heard.items():
+            if self._store.check([f"left/{peer}"]) and (cause := json.loads(self._store.get(f"left/{peer}"))):
+                raise ClusterError(f"rank {peer} stopped: {cause}")
+            if (beats := self._store.add(f"beats/{peer}", 0)) != before:
+                self._heard[peer] = beats, now
+            elif now - since > (self._silence if beats else max(self._silence, START_SECONDS)):
+                raise ClusterError(f"rank {peer} has given no sign of life for {now - since:.0f} s; {RESUME}")
+
+    def leave(self, failure: BaseException | None) -> None:
+        """Rank 0 lets the others hear of the end first, since the store may go when it does."""
+        self._leaving.set()
+        self._heart.join(PARTING_SECONDS)
+        with suppress(RuntimeError, ClusterError):
+            if self.rank == 0 and failure is None:
+                for peer in self.peers:
+                    self.send(peer, None)
+            self._store.set(f"left/{self.rank}", json.dumps(failure and first_line(failure)))
+            deadline = time.monotonic() + PARTING_SECONDS
+            keys = [f"left/{peer}" for peer in self.peers]
+            while self.rank == 0 and time.monotonic() < deadline and not self._store.check(keys):
+                time.sleep(0.02)
+
+
+def _silence() -> float:
+    text = os.environ.get(SILENCE_VARIABLE) or str(SILENCE_SECONDS)
+    with suppress(ValueError):
+        if 2 <= float(text) < math.inf:
+            return float(text)
+    raise SpecError(f"{SILENCE_VARIABLE} should be a number of seconds, at least 2, and is {text!r}")
+
+
+def _join() -> Cluster | None:
+    if not os.environ.get("MASTER_ADDR"):
+        return None
+    from accelerate.utils import get_cpu_distributed_information
+    from torch import distributed
+
+    place, silence = get_cpu_distributed_information(), _silence()
+    if place.world_size == 1:
+        return None
+    try:
+        timeout = timedelta(seconds=max(silence, START_SECONDS))
+        store, _, _ = next(distributed.rendezvous("env://", place.rank, place.world_size, timeout=timeout))
+    except (RuntimeError, ValueError) as error:
+        raise ClusterError(f"cannot reach the other processes: {first_line(error)}") from error
+    # The launcher's store outlives the processes that it restarts.
+    store = distributed.PrefixStore(f"robustqa/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
+    return Cluster(store, place.rank, place.world_size, place.local_rank, silence)
+
+
+@contextmanager
+def joined() -> Iterator[Cluster | None]:
+    """None for a process that is alone. The others are told of an error that ends the block."""
+    cluster, failure = _join(), None
+    try:
+        yield cluster
+    except BaseException as error:
+        failure = error
+        raise
+    finally:
+        if cluster:
+            cluster.leave(failure)
