@@ -9,7 +9,7 @@ from robustqa.attacks import ATTACKS, build_recipes
 from robustqa.data import DATA
 from robustqa.errors import SpecError
 from robustqa.models import MODELS
-from robustqa.spec import Spec, parse_spec, split_chain
+from robustqa.spec import Spec, parse_spec, split_chain, split_nested
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,31 @@ def test_the_canonical_form_reads_back(target, value):
     spec = Spec("name", target, {"key": value})
     assert parse_spec(str(spec)) == spec
     assert split_chain(str(spec)) == [str(spec)]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(st.text("ab1 ,:=+[]é\n", max_size=14))
+def test_any_text_is_a_spec_or_a_clear_error(text):
+    try:
+        spec = parse_spec(text)
+    except SpecError:
+        return
+    assert "+".join(split_chain(text)) == text
+    assert not spec.name or parse_spec(str(spec)) == spec  # no registry knows the name "[]"
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=50)
+@given(st.dictionaries(st.sampled_from(["a", "key", "é"]), _TEXT), st.randoms(use_true_random=False))
+def test_the_order_and_spacing_of_keys_do_not_matter(values, random):
+    pairs = [f" {key} = [{value}] " for key, value in values.items()]
+    random.shuffle(pairs)
+    assert str(parse_spec(",".join(["name", *pairs]))) == str(Spec("name", None, values))
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=50)
+@given(st.lists(_TEXT, min_size=1, max_size=3))
+def test_nested_specs_come_back_whole(texts):
+    assert split_nested("".join(f"[{text}]" for text in texts)) == texts
 
 
 def test_plus_chains_only_before_a_letter():

@@ -28,7 +28,8 @@ def show_data(spec: str, models: tuple[str, ...]) -> None:
 
     dataset = load_dataset(spec)
     cuts = [describe_cuts(model, dataset.items) for model in models]
-    facts = hanging((Text(name, "dim"), Text(one_line(fact))) for name, fact in summarise(dataset.items).items())
+    summary = summarise(dataset.items) | ({"bad rows skipped": f"{dataset.skipped:,}"} if dataset.skipped else {})
+    facts = hanging((Text(name, "dim"), Text(one_line(fact))) for name, fact in summary.items())
     show([Text(one_line(dataset.name), "bold"), facts, Text()])
     if lengths := [len(item.passage.split()) for item in dataset.items if item.passage]:
         show([Text("items by words in the passage", "dim"), bars(histogram(lengths)), Text()])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
+from unicodedata import normalize
 
 from robustqa.data.columns import Columns, fold
 from robustqa.data.options import Options
@@ -53,6 +54,8 @@ def read_answer(value: Any, options: Options, columns: Columns, integers_are_pla
     if by_text is not None and number is not None and not ("." not in typed and 0 <= number <= len(texts)):
         number = None
     if by_text is None and by_letter is None and number is None:
+        if (plain := normalize("NFKC", typed)) != typed and "\uff10" <= typed <= "\uff5a":  # full-width
+            return read_answer(plain, options, columns, integers_are_places)
         by_letter, by_text = _loosely(typed, texts, options)
     answer = Answer(
         typed,

@@ -3,10 +3,11 @@
 import csv
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from robustqa.data.columns import Columns
-from robustqa.data.grids import OPENING_ROWS, Cells, Header, filled, find_header
+from robustqa.data.grids import OPENING_ROWS, Cells, filled, find_header
 from robustqa.data.limits import MAX_ROW_CHARACTERS, check_length
 from robustqa.data.rows import LostPlace, Place, Row
 from robustqa.errors import DataError
@@ -50,6 +51,11 @@ def _uses_quotes(text: str) -> bool:
     return not any(isinstance(cells, DataError) for _, cells in _cells(text, "", "\t"))
 
 
+def _is_spaced(opening: list[Cells]) -> bool:
+    rows = [cells for _, cells in opening if not isinstance(cells, DataError) and len(cells) > 2]
+    return bool(rows) and all(cell.startswith(" ") for cell in rows[0][1:])
+
+
 def csv_rows(text: str, source: str, columns: Columns) -> Iterator[Row]:
     """The separator is the one under which the first rows have a known layout."""
     if not text or text.isspace():
@@ -61,10 +67,11 @@ def csv_rows(text: str, source: str, columns: Columns) -> Iterator[Row]:
         quoted = separator != "\t" or _uses_quotes(text)
         opening = list(islice(filled(_cells(text, source, separator, quoted=quoted)), OPENING_ROWS))
         header = find_header(opening, columns)
-        if isinstance(header, DataError):  # a space after each separator hides the quotes that follow it
+        # A space after each separator hides the quotes that follow it.
+        if f'{separator} "' in text[:100_000] and _is_spaced(opening):
             padded = list(islice(filled(_cells(text, source, separator, quoted=quoted, padded=True)), OPENING_ROWS))
-            if isinstance(again := find_header(padded, columns), Header):
-                header = Header(again.after, again.names, again.layout, is_padded=True)
+            if not isinstance(again := find_header(padded, columns), DataError):
+                header = replace(again, is_padded=True)
         if not isinstance(header, DataError):
             grid = _cells(text, source, separator, quoted=quoted, padded=header.is_padded)
             return header.rows(filled(grid), are_ragged=False)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from robustqa.data.columns import Columns, Layout, Layouts, fold
-from robustqa.data.limits import MAX_OPTIONS
 from robustqa.data.rows import Place, Row, is_empty
 from robustqa.errors import DataError
 
@@ -24,6 +23,14 @@ _NO_HEADER = (
 
 def _width(cells: Sequence[str]) -> int:
     return next((place for place in range(len(cells), 0, -1) if not is_empty(cells[place - 1])), 0)
+
+
+def _stripped(cells: Sequence[str]) -> list[str]:
+    return [cell if cell == cell.strip() else cell.strip() for cell in cells]  # a MangledDate stays one
+
+
+def _is_padded(cells: Sequence[str]) -> bool:
+    return all(cell != cell.strip() for cell in cells[1 : _width(cells) - 1] or cells[1:] if cell)
 
 
 def filled(rows: Iterable[Cells]) -> Iterator[Cells]:
@@ -64,7 +71,7 @@ class Header:
 
     def _row(self, cells: Sequence[str]) -> dict[str, str]:
         if self.is_padded:
-            cells = [cell.strip() for cell in cells]
+            cells = _stripped(cells)
         row = dict(zip(self.names, [*cells, *[""] * (len(self.names) - len(cells))], strict=False))
         row.pop("", None)
         if self.layout.id:
@@ -79,7 +86,7 @@ class NoHeader:
     after: int
     margin: int  # empty columns on the left
     width: int
-    is_padded = False
+    is_padded: bool
 
     def rows(self, grid: Iterable[Cells], are_ragged: bool) -> Iterator[Row]:
         for place, cells in grid:
@@ -87,7 +94,7 @@ class NoHeader:
                 yield place, cells if isinstance(cells, DataError) else self._row(cells, are_ragged)
 
     def _row(self, cells: Sequence[str], are_ragged: bool) -> dict[str, str] | DataError:
-        end = _width(cells)
+        cells, end = _stripped(cells) if self.is_padded else cells, _width(cells)
         lacks_last = end < self.width and (are_ragged or len(cells) >= self.width)
         if end - self.margin < 4 or (lacks_last and not _LETTER.fullmatch(cells[end - 1].strip())):
             return DataError("the row should be a question, at least 2 options and an answer")
@@ -124,7 +131,7 @@ def _ends_in_answer(cells: Sequence[str]) -> bool:
 def _without_header(opening: Sequence[tuple[Place, Sequence[str]]]) -> NoHeader | None:
     margin = min(next(place for place, cell in enumerate(cells) if not is_empty(cell)) for _, cells in opening)
     rows = [(place, [cell.strip() for cell in cells[margin : _width(cells)]]) for place, cells in opening]
-    rows = [(place, cells) for place, cells in rows if 4 <= len(cells) <= MAX_OPTIONS + 2]
+    rows = [(place, cells) for place, cells in rows if len(cells) >= 4 and sum(map(bool, cells)) > 2]
     if not rows or not _ends_in_answer(rows[0][1]):  # then it is a header, with names that are not known
         return None
     answered = sum(_ends_in_answer(cells) for _, cells in rows)
@@ -137,8 +144,9 @@ def _without_header(opening: Sequence[tuple[Place, Sequence[str]]]) -> NoHeader 
     width = widths.most_common(1)[0][0]
     if widths[width] * 5 < len(rows) * 4:  # the number of options varies
         width = max(widths)
-    titles = [place.number for place, cells in opening if place.number < rows[0][0].number]
-    return NoHeader(max(titles, default=0), margin, margin + width)
+    first = next((place, cells) for place, cells in opening if sum(not is_empty(cell) for cell in cells) > 2)
+    is_padded = all(_is_padded(cells) for place, cells in opening if place.number >= first[0].number)
+    return NoHeader(first[0].number - 1, margin, margin + width, is_padded)
 
 
 def find_header(opening: Sequence[Cells], columns: Columns) -> Header | NoHeader | DataError:
@@ -157,11 +165,11 @@ def find_header(opening: Sequence[Cells], columns: Columns) -> Header | NoHeader
     for place, cells in readable:
         names = _names(cells)
         if not (layout := layouts.of(filter(None, names))).fault:
-            is_padded = all(cell != cell.strip() for cell in cells[1 : _width(cells) - 1] or cells[1:])
-            return Header(place.number, names, layout, is_padded)
+            return Header(place.number, names, layout, _is_padded(cells))
     if not named and (shape := _without_header(readable)):
         return shape
     likeliest = next(cells for _, cells in readable if _width(cells) * 2 > widest)
-    if not named and _width(likeliest) > 3 and _ends_in_answer(likeliest[: _width(likeliest)]):
+    is_data = any(cell.endswith("?") or len(cell) > 60 for cell in likeliest)
+    if not named and _width(likeliest) > 3 and (is_data or _ends_in_answer(likeliest[: _width(likeliest)])):
         return DataError(_NO_HEADER)
     return DataError(str(layouts.of(filter(None, _names(likeliest))).fault))

@@ -79,6 +79,8 @@ def _are_objects(values: Collection[Any]) -> bool:
 
 def _parts(row: dict[str, Any], layouts: Layouts) -> list[Any] | None:
     """The rows that this one holds, if it is not itself a question."""
+    if isinstance(row.get("question"), dict) and "stem" in row["question"]:
+        return None
     layout = layouts.of(row)
     asked = row.get(layout.question or "")
     if isinstance(asked, list) and asked and not _are_objects(asked):  # RACE: a list for each column
@@ -92,10 +94,10 @@ def _parts(row: dict[str, Any], layouts: Layouts) -> list[Any] | None:
             for number, part in enumerate(parts, 1):
                 part[layout.id] = f"{as_text(row[layout.id], 'the id')}-{number}"
         return parts
-    if isinstance(asked, dict):  # pandas: a mapping from the index for each column
+    if isinstance(asked, dict) and len(row) > 1:  # pandas: a mapping from the index for each column
         by_index = all(isinstance(value, dict) and value.keys() == asked.keys() for value in row.values())
         return [{key: value[index] for key, value in row.items()} for index in asked] if by_index and asked else None
-    if not layout.fault:
+    if not layouts.of(_flat(row)).fault:
         return None
     if _are_objects(row.values()) and not layouts.of(_flat(next(iter(row.values())))).fault:
         return [{"id": key} | value for key, value in row.items()]
@@ -158,6 +160,8 @@ def draft(source: Any, layouts: Layouts, class_labels: Collection[str], given: s
     if layout.fault:
         raise DataError(layout.fault)
     options = take_options(row, layout)
+    if (count := len(options.texts) - options.texts.count(None)) < 2:
+        raise DataError(f"a question needs at least 2 options, and this has {count}")
     identifier, passage, question, value = (
         row.pop(key, None) if key else None for key in (layout.id, layout.passage, layout.question, layout.answer)
     )

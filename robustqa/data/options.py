@@ -16,7 +16,7 @@ from robustqa.hashing import seeded
 _SCORED_COLUMNS = ("targetscores", "mc1targets")
 _TEXT_KEYS = ("text", "option", "choice", "answer", "content")
 _FLAG_KEYS = ("correct", "is_correct", "isCorrect")
-_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?""")
 _LONGEST_LITERAL = 100_000  # Python's parser needs far more memory than its input
 
 

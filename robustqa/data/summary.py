@@ -29,7 +29,7 @@ def summarise(items: Sequence[Item]) -> dict[str, str]:
         "with an answer": f"{answers.total():,}",
         "with a passage": f"{len(passages):,}" + (f" ({len(set(passages)):,} distinct)" if passages else ""),
         "with a blank": f"{sum(BLANK in item.question for item in items):,}",
-        f"with __, which is not {BLANK}": str(underscored(items) or ""),
+        "with __ as text (see blank=)": str(underscored(items) or ""),
         "options": spread(len(item.options) for item in items),
         "chance accuracy": f"{mean(1 / len(item.options) for item in items):.1%}",
         "answers by place": ", ".join(f"{place}: {total:,}" for place, total in sorted(answers.items())),
