@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from robustqa.errors import DataError
 from robustqa.evaluation.credit import top_places
 from robustqa.evaluation.results import Cell
-from robustqa.evaluation.run import ITEMS, PREDICTIONS, RESULTS, Line, Run
+from robustqa.evaluation.run import Line, Run
 from robustqa.item import Item
 
 CellKey = tuple[str, str, str]  # data set, model, attack
@@ -65,4 +64,4 @@ def read_answers(run: Run) -> Answers:
     try:
         return _paired(run) if run.item_lines and run.predictions else {}
     except (LookupError, TypeError, ValueError) as error:
-        raise DataError(f"{ITEMS} and {PREDICTIONS} in {run.folder} do not match; report {RESULTS} alone") from error
+        raise run.mismatch() from error

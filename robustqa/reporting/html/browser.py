@@ -35,15 +35,17 @@ def _scale(cell: Cell, answers: Sequence[Answer]) -> Scale:
 
 
 def _is_confident_and_wrong(answer: Answer, scale: Scale) -> bool:
-    """The rule of `confidence.judge`, from what a prediction's line holds."""
+    """As the line says, or else by the rule of `confidence.judge`, as far as the line's numbers allow."""
     line = answer.line
     if scale == "rank" or answer.credit != 0 or not line["scores"]:
         return False
+    if "confident" in line:
+        return bool(line["confident"])
     options, scores, logits = line["options"], line["scores"], line.get("logits")
     winner, right = answer.top[0], line["answer"]
-    # Options of one piece are read at the same mask, so their logits and their scores are equally far apart.
-    one_piece = logits and math.isclose(logits[winner] - logits[right], scores[winner] - scores[right], abs_tol=1e-4)
-    if logits and one_piece and min(logits[winner], logits[right]) > 0:
+    # Pieces are not stored, but options that were read at the same masks have logits and scores equally far apart.
+    comparable = logits and math.isclose(logits[winner] - logits[right], scores[winner] - scores[right], abs_tol=1e-4)
+    if logits and comparable and min(logits[winner], logits[right]) > 0:
         return bool(logits[winner] >= LOGIT_FACTOR * logits[right])
     shares: dict[str, float] = defaultdict(float)
     for option, share in zip(options, probabilities(scores, scale), strict=True):

@@ -27,10 +27,14 @@ class Split(NamedTuple):
     others: Sequence[Breakdown] = ()
 
     @property
+    def is_long(self) -> bool:
+        return len(self.groups) > MOST_COLUMNS
+
+    @property
     def matrix(self) -> tuple[list[str], list[tuple[str, Sequence[Group]]]]:
         """The headings and rows of `others`, turned so that a long list of groups runs down the page."""
         values = [group.value for group in self.groups]
-        if len(values) <= MOST_COLUMNS:
+        if not self.is_long:
             return values, [(other.attack, other.groups) for other in self.others]
         across = zip(*(other.groups for other in self.others), strict=True)
         return [other.attack for other in self.others], list(zip(values, across, strict=True))

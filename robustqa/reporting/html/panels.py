@@ -12,9 +12,10 @@ from robustqa.reporting.content import Row, Section, sections
 from robustqa.reporting.credits import cells_by_model
 from robustqa.reporting.curves import Point, truncation_curves
 from robustqa.reporting.figures import is_significant, points
-from robustqa.reporting.findings import no_effect
+from robustqa.reporting.findings import contrast_finding, no_effect
 
 DEEPEST_TINT = 0.3  # the drop at which a cell of the grid is darkest
+UNUSED = "makes little use of"  # under an ablation, finding no drop is itself the warning
 
 
 class Finding(NamedTuple):
@@ -89,29 +90,26 @@ class Panel:
         return {} if self.clean.accuracy is None else truncation_curves(self.cells)
 
     def findings(self) -> tuple[list[Finding], list[Finding]]:
-        """Those to read first, and those about attacks that showed nothing or that a curve sums up."""
+        """Those to read first, with the largest harm on top; and those that show nothing, or that a curve sums up."""
         cells = {one_line(cell.attack): cell for cell in self.cells[1:]}
-        contrasts = {contrast.attack: contrast for contrast in self.contrasts}
+        contrasts = {one_line(contrast_finding(contrast)): contrast for contrast in self.contrasts}
         swept = {cell.attack for curve in self.curves.values() for kept, cell in curve if 0 < kept < 1}
-        first: list[Finding] = []
-        rest: list[Finding] = []
+        general, news, rest = [], [], []
         for sentence in self.section.findings:
             name = max((name for name in cells if sentence.startswith(f"{name} ")), key=len, default="")
             if not name:
-                first.append(Finding("", sentence, "", "plain"))
+                general.append(Finding("", sentence, "", "quiet"))
                 continue
-            cell = cells[name]
-            tones = {tone_of(cell), tone_of(contrasts.get(cell.attack, cell))}
-            tone = next(tone for tone in ("harm", "moved", "quiet") if tone in tones)
-            # Under an ablation, no drop is the warning.
-            is_news = (
-                tone != "quiet" or is_significant(cell.p_value) or (cell.kind == "ablation" and not no_effect(cell))
-            )
+            record = contrasts.get(sentence, cells[name])
             verdict, stop, caveats = sentence.removeprefix(name).partition(". ")
-            (first if is_news and cell.attack not in swept else rest).append(
-                Finding(name, verdict + stop, caveats, tone)
-            )
-        return first, rest
+            finding = Finding(name, verdict + stop, caveats, tone_of(record))
+            qualifies = isinstance(record, Contrast) and tone_of(cells[name]) != "quiet"
+            if record.attack not in swept and (finding.tone != "quiet" or qualifies or UNUSED in verdict):
+                news.append(finding)
+            else:
+                rest.append(finding)
+        news.sort(key=lambda finding: (cells[finding.attack].kind != "attack", -(cells[finding.attack].drop or 0)))
+        return general[:1] + news + general[1:], rest
 
 
 @dataclass(frozen=True)

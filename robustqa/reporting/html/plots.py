@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from robustqa.evaluation.results import Cell, Contrast
 from robustqa.reporting.breakdown import Group
 
-MOST_STEPS = 6
-
 
 @dataclass(frozen=True)
 class Axis:
@@ -26,19 +24,19 @@ class Axis:
         return round(100 * (100 * fraction - self.low) / (self.high - self.low), 2)
 
 
-def axis_over(fractions: Iterable[float]) -> Axis:
+def axis_over(fractions: Iterable[float], most_steps: int) -> Axis:
     """Round ends that take in 0 and every value."""
     points = [0.0, *(100 * fraction for fraction in fractions)]
     for step in (1, 2, 5, 10, 25, 50):
         low, high = math.floor(min(points) / step), math.ceil(max(points) / step)
-        if high - low <= MOST_STEPS:
+        if high - low <= most_steps:
             break
     return Axis(low * step, max(high, low + 1) * step, step)
 
 
 def drop_axis(records: Iterable[Cell | Contrast]) -> Axis:
     """One for the whole report, so that lengths compare between models."""
-    return axis_over(end for record in records for end in record.drop_ci or ())
+    return axis_over((end for record in records for end in record.drop_ci or ()), most_steps=8)
 
 
 def accuracy_axis(records: Iterable[Cell | Group], chance: float) -> Axis:
@@ -46,4 +44,4 @@ def accuracy_axis(records: Iterable[Cell | Group], chance: float) -> Axis:
     for record in records:
         accuracy = record.accuracy or 0
         ends += [*(record.accuracy_ci or ()), accuracy, round(accuracy + (record.drop or 0), 9)]
-    return axis_over(ends)
+    return axis_over(ends, most_steps=6)
