@@ -1,7 +1,9 @@
 """robustqa compare"""
 
+import logging
 import os
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +42,6 @@ def compare(
     robustqa compare baseline/results.json runs/new --junit gate.xml
     robustqa compare runs/both runs/both --models bert acp
     """
-    from importlib import import_module
-
     from robustqa.evaluation.run import RUN_FILES
     from robustqa.reporting import gate
     from robustqa.reporting.gate.terminal import renderables
@@ -68,13 +68,12 @@ def compare(
 
 
 def _deliver(outputs: Mapping[str, Path], write: Callable[[str], str]) -> None:
-    import logging
-
+    from robustqa.reporting.logs import defused
     from robustqa.storage import replacing, write_lines
 
     for name, path in outputs.items():
         if path == Path("-"):
-            click.echo(write(name).encode(), nl=False)  # UTF-8, whatever the console's encoding
+            click.echo(defused(write(name)).encode(), nl=False)  # UTF-8, whatever the console's encoding
         else:
             with replacing(path) as partial:
                 write_lines(partial, [write(name).rstrip("\n")])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from textwrap import shorten
 from typing import TypeVar
 
 from robustqa.display import counted, one_line
@@ -14,13 +13,13 @@ from robustqa.reporting.gate.pairing import Pair
 from robustqa.reporting.gate.wording import first_few, in_points, set_points
 
 COLUMNS = ("attack", "baseline", "candidate", "change [95% CI]", "p", "lost", "gained", "gate")
+DROP_COLUMNS = ("drop under", "baseline", "candidate", "change [95% CI]", "p", "drop is")
 LEGEND = (
-    "change: the candidate's accuracy minus the baseline's, in points. p: one-sided paired test for a fall, "
-    "Holm-corrected. lost, gained: items whose credit fell or rose. "
-    "unsure: a fall above the tolerated one, which may be chance. An ablation is not gated."
+    "change: candidate minus baseline, in points. p: paired test, Holm-corrected, and one-sided for accuracy. "
+    "lost, gained: items whose credit fell or rose. unsure: it may be chance. Drops and ablations are not gated."
 )
 QUESTIONS_QUOTED, QUESTION_WIDTH = 3, 120
-_MARKS = {"failed": "FAIL", "unclear": "unsure", "passed": "ok", "not gated": figures.NOTHING}
+_MARKS = {"failed": "FAIL", "unsure": "unsure", "passed": "ok", "not gated": figures.NOTHING}
 
 Finding = TypeVar("Finding", Change, DropChange, Limit)
 
@@ -32,6 +31,7 @@ class Section:
     title: str
     details: str
     rows: list[Row]
+    drops: list[Row]
     findings: list[str]
     items: list[str]
 
@@ -48,11 +48,16 @@ def _subject(attack: str) -> str:
     return {"clean": "Clean accuracy", WORST_CASE: "Worst-case accuracy"}.get(attack, f"Accuracy under {attack}")
 
 
+def _p_is(value: float) -> str:
+    spelt = figures.p_value(value)
+    return f"p < {spelt[1:]}" if spelt.startswith("<") else f"p = {spelt}"
+
+
 def change_finding(one: Change, max_drop: float) -> str:
     if not one.change:
         return one_line(f"{_subject(one.attack)} stayed at {figures.percent(one.candidate)}.")
-    size = in_points(abs(one.change), max_drop if one.verdict in ("failed", "unclear") else None)
-    test = "" if one.p_holm is None or one.change > 0 else f" (p {figures.p_value(one.p_holm)})"
+    size = in_points(abs(one.change), max_drop if one.verdict in ("failed", "unsure") else None)
+    test = "" if one.p_holm is None or one.change > 0 else f" ({_p_is(one.p_holm)})"
     return one_line(
         f"{_subject(one.attack)} {'rose' if one.change > 0 else 'fell'} by {size} points, "
         f"from {figures.percent(one.baseline)} to {figures.percent(one.candidate)}{test}."
@@ -68,13 +73,16 @@ def limit_finding(one: Limit) -> str:
     return one_line(f"The drop under {one.attack} is {figure} points, {standing} the ceiling of {100 * one.limit:g}.")
 
 
+def _size(one: DropChange) -> str | None:
+    return None if not figures.is_significant(one.p_holm) else "smaller" if one.change < 0 else "larger"
+
+
 def drop_finding(one: DropChange) -> str:
-    size = "smaller than" if one.change < 0 else "larger than"
-    verdict = size if figures.is_significant(one.p_holm) else "not clearly different from"
+    verdict = f"{_size(one)} than" if _size(one) else "not clearly different from"
     return one_line(
         f"The drop under {one.attack} is {verdict} the baseline's: "
         f"{figures.points(one.candidate)} points against {figures.points(one.baseline)}, "
-        f"a change of {figures.with_interval(one.change, one.change_ci)}, p {figures.p_value(one.p_holm)}."
+        f"a change of {figures.with_interval(one.change, one.change_ci)}, {_p_is(one.p_holm)}."
     )
 
 
@@ -86,27 +94,32 @@ def failures(comparison: Comparison) -> list[str]:
 
 def summary(comparison: Comparison) -> str:
     verdicts = [one.verdict for one in comparison.changes if one.verdict != "not gated"]
-    failed, unclear = verdicts.count("failed"), verdicts.count("unclear")
-    clearly = "clearly " if (failed or unclear) and not comparison.strict else ""
+    failed, unsure = verdicts.count("failed"), verdicts.count("unsure")
+    clearly = "clearly " if (failed or unsure) and not comparison.strict else ""
     opening = f"{failed or 'None'} of {len(verdicts)} accuracies" if len(verdicts) > 1 else "Accuracy"
     verb = f"{clearly}fell" if failed or len(verdicts) > 1 else f"did not {clearly}fall"
     sentences = [f"{opening} {verb} by more than {set_points(comparison.max_drop)}."]
-    if unclear:
-        sentences.append(f"{counted(unclear, 'other fall' if failed else 'fall')} of that size may be chance.")
+    if unsure:
+        sentences.append(f"{counted(unsure, 'other fall' if failed else 'fall')} of that size may be chance.")
     if comparison.limits:
         held = sum(one.passed for one in comparison.limits)
         sentences.append(f"The candidate meets {held} of the suite's {counted(len(comparison.limits), 'limit')}.")
     return " ".join(sentences)
 
 
-def item_lines(one: Change, comparison: Comparison, shown: int | None) -> Iterator[str]:
+def item_lines(one: Change, shown: int | None) -> Iterator[str]:
     for name, ids in (("lost", one.lost), ("gained", one.gained)):
         if ids:
             yield one_line(f"{one.attack}, {name}: {first_few(ids, shown)}")
-        for item in ids[: min(shown or QUESTIONS_QUOTED, QUESTIONS_QUOTED)]:
-            question = comparison.questions.get((one.dataset, item))
-            if question and name == "lost" and one.verdict == "failed":
-                yield one_line(f"item {item}: {shorten(question, QUESTION_WIDTH, placeholder=' …')}")
+
+
+def _quotes(changes: Sequence[Change], comparison: Comparison) -> Iterator[str]:
+    """The first items that the failed rows lost, if the candidate's folder has their text."""
+    failed = [one for one in changes if one.verdict == "failed"]
+    lost = dict.fromkeys((one.dataset, item) for one in failed for item in one.lost[:QUESTIONS_QUOTED])
+    for dataset, item in list(lost)[:QUESTIONS_QUOTED]:
+        if question := comparison.questions.get((dataset, item)):
+            yield one_line(f"item {item}: {question[:QUESTION_WIDTH]}{'…' * (len(question) > QUESTION_WIDTH)}")
 
 
 def revision_lines(comparison: Comparison, shown: int | None) -> Iterator[str]:
@@ -122,24 +135,31 @@ def _row(one: Change) -> Row:
     return Row((one_line(one.attack), *accuracies, *test, *items, _MARKS[one.verdict]), one.verdict == "failed")
 
 
-def findings(pair: Pair, comparison: Comparison) -> Iterator[str]:
-    yield from map(drop_finding, belonging_to(pair, comparison.drops))
+def _drop_row(one: DropChange) -> Row:
+    test = figures.with_interval(one.change, one.change_ci), figures.p_value(one.p_holm)
+    verdict = _size(one) or ("unsure" if one.change else "same")
+    return Row((one_line(one.attack), figures.points(one.baseline), figures.points(one.candidate), *test, verdict))
+
+
+def notes(pair: Pair) -> Iterator[str]:
     for cell in pair.cells[1:]:
         if cell.idle:
-            yield one_line(f"{cell.attack} did not reach the model in both runs, so its drops are not compared.")
+            yield one_line(f"{cell.attack} changed nothing that one of the models reads, so no drops are compared.")
     if attacks := [cell.attack for cell in pair.cells if cell.kind == "attack"]:
-        yield one_line(f"The worst case is under {' and '.join(attacks)}.")
+        yield one_line(f"The worst case is under {', '.join(attacks)}.")
 
 
 def sections(comparison: Comparison, shown: int | None) -> Iterator[Section]:
     """`shown` is how many ids a list may have; None for all."""
     for pair in comparison.pairs:
-        changes = belonging_to(pair, comparison.changes)
+        changes, drops = belonging_to(pair, comparison.changes), belonging_to(pair, comparison.drops)
+        limits = map(limit_finding, belonging_to(pair, comparison.limits))
         against = "" if pair.baseline_model == pair.model else f", against {pair.baseline_model}"
         yield Section(
             title=title(pair),
             details=one_line(counted(len(pair.ids), "item") + against),
             rows=list(map(_row, changes)),
-            findings=[*findings(pair, comparison), *map(limit_finding, belonging_to(pair, comparison.limits))],
-            items=[line for one in changes for line in item_lines(one, comparison, shown)],
+            drops=list(map(_drop_row, drops)),
+            findings=[*(drop_finding(one) for one in drops if _size(one)), *notes(pair), *limits],
+            items=[*(line for one in changes for line in item_lines(one, shown)), *_quotes(changes, comparison)],
         )

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
+from robustqa.errors import DataError
 from robustqa.evaluation.results import DatasetRecord
 
 
@@ -25,6 +26,8 @@ class Revision:
 
 def match_items(before: DatasetRecord, after: DatasetRecord) -> tuple[list[int], list[int], Revision]:
     """The shared items' places in each. Content decides, since ids may be row numbers; they only tell copies apart."""
+    if any(len(one.ids) != len(one.hashes) for one in (before, after)):
+        raise DataError(f"the results are damaged: the ids do not cover {after.name}")
     old_places = {key: place for place, key in enumerate(zip(before.hashes, before.ids, strict=True))}
     partners = [old_places.pop(key, None) for key in zip(after.hashes, after.ids, strict=True)]
     spare: defaultdict[str, deque[int]] = defaultdict(deque)

@@ -15,7 +15,7 @@ from robustqa.reporting.gate.power import Sensitivity
 
 WORST_CASE = "worst-case"
 
-Verdict = Literal["failed", "unclear", "passed", "not gated"]
+Verdict = Literal["failed", "unsure", "passed", "not gated"]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _verdict(fall: float, p_holm: float | None, tolerated: float, strict: bool) 
         return "not gated"
     if fall <= tolerated + TOLERANCE:
         return "passed"
-    return "failed" if strict or is_significant(p_holm) else "unclear"
+    return "failed" if strict or is_significant(p_holm) else "unsure"
 
 
 def judge(pairs: Sequence[Pair], tolerated: float, *, strict: bool) -> list[tuple[Change, Sensitivity | None]]:

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from robustqa.display import one_line, printable
+from robustqa.display import one_line
 from robustqa.reporting.gate import content
 from robustqa.reporting.gate.comparison import Comparison
-from robustqa.reporting.logs import defused
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 _OUTCOMES = {"failed": "failure", "not gated": "skipped"}
@@ -26,7 +25,7 @@ def _document(root: Element) -> str:
         element.attrib |= {key: str(len(list(element.iter(tag)))) for key, tag in _COUNTED.items()}
     indent(root)
     text = tostring(root, encoding="unicode").replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")  # not XML
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{defused(printable(text))}\n'
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'
 
 
 def write(comparison: Comparison, *, list_all: bool) -> str:
@@ -36,12 +35,13 @@ def write(comparison: Comparison, *, list_all: bool) -> str:
         suite = SubElement(root, "testsuite", name=content.title(pair))
         for change in content.belonging_to(pair, comparison.changes):
             message = content.change_finding(change, comparison.max_drop)
-            items = content.item_lines(change, comparison, None)
+            items = content.item_lines(change, None)
             _case(suite, change.attack, _OUTCOMES.get(change.verdict), message, items)
         for limit in content.belonging_to(pair, comparison.limits):
             outcome = None if limit.passed else "failure"
             _case(suite, f"{limit.attack}: {limit.key}", outcome, content.limit_finding(limit))
-        SubElement(suite, "system-out").text = "\n".join(content.findings(pair, comparison))
+        drops = map(content.drop_finding, content.belonging_to(pair, comparison.drops))
+        SubElement(suite, "system-out").text = "\n".join([*drops, *content.notes(pair)])
     if notes := [*content.revision_lines(comparison, None), *comparison.warnings]:
         SubElement(root[0], "system-err").text = "\n".join(notes)
     return _document(root)

@@ -34,6 +34,8 @@ def _blocks(comparison: Comparison, shown: int | None) -> Iterator[str]:
         yield escape(section.details)
         rows = [list(map(Strong if row.alarming else str, row.cells)) for row in section.rows]
         yield table_text(Table(content.COLUMNS, rows))
+        if section.drops:
+            yield table_text(Table(content.DROP_COLUMNS, [row.cells for row in section.drops]))
         yield from _bullets(section.findings)
         if section.items:
             items = "\n".join(_bullets(section.items))

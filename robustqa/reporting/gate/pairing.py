@@ -1,5 +1,6 @@
 """Lines two runs up item by item, or says why they cannot be compared."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from robustqa.reporting.gate.items import Revision, match_items
 from robustqa.reporting.gate.wording import first_few
 
 FAULTS_SHOWN = 20
+# The version of each step of an attack opens with its code's revision, and ends with a digest of any data it borrows.
+_DATA_DIGEST = re.compile(r"\.[0-9a-f]{8}(?=\+|$)")
 
 
 class PairedCell(NamedTuple):
@@ -45,12 +48,7 @@ def _unfinished(role: str, results: Results) -> Iterator[str]:
 
 
 def _differ_in_borrowed_text(before: str | None, after: str | None) -> bool:
-    """A step's version opens with its code's revision, and ends with a digest of any data that it draws on."""
-    old, new = (
-        [(step.rpartition(".")[0] or step, "." in step) for step in (version or "").split("+")]
-        for version in (before, after)
-    )
-    return old == new
+    return _DATA_DIGEST.sub(".", before or "") == _DATA_DIGEST.sub(".", after or "")
 
 
 class Pairing:
@@ -129,7 +127,9 @@ class Pairing:
         elif revision.lists and revision not in self.revisions:
             self.revisions.append(revision)
 
-        graded = ~np.isnan(credits_of(new[0], data)[0, places])
+        graded = ~(
+            np.isnan(credits_of(old[0], old_data)[0, old_places]) & np.isnan(credits_of(new[0], data)[0, places])
+        )
         old_kept, kept = (np.array(some, dtype=np.int64)[graded] for some in (old_places, places))
         before, after = ({cell.attack: cell for cell in cells} for cells in (old, new))
         cells = []

@@ -16,9 +16,9 @@ from robustqa.reporting.terminal import hanging, rendered
 IDS_SHOWN = 3
 
 
-def _table(rows: Sequence[Row]) -> Table:
+def _table(headings: Sequence[str], rows: Sequence[Row]) -> Table:
     """Only the attack's name wraps."""
-    names, *figures = zip(content.COLUMNS, *(row.cells for row in rows), strict=True)
+    names, *figures = zip(headings, *(row.cells for row in rows), strict=True)
     columns = (Column(Text(cells[0]), justify="right", width=max(map(len, cells))) for cells in figures)
     table = Table(Column(names[0], overflow="fold"), *columns, box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     for row in rows:
@@ -36,7 +36,9 @@ def renderables(comparison: Comparison, *, list_all: bool) -> Iterator[Renderabl
     for section in content.sections(comparison, shown):
         yield Text(section.title, "bold")
         yield Text(section.details, "dim")
-        yield Padding(_table(section.rows), (1, 0), expand=False)
+        yield Padding(_table(content.COLUMNS, section.rows), (1, 0), expand=False)
+        if section.drops:
+            yield Padding(_table(content.DROP_COLUMNS, section.drops), (0, 0, 1, 0), expand=False)
         yield from _marked("•", section.findings)
         yield from _marked("·", section.items, "dim")
     yield Text(content.LEGEND + "\n", "dim")

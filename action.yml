@@ -1,0 +1,72 @@
+name: robustqa gate
+description: Fails the job if a multiple-choice model's accuracy fell from a baseline, on clean or attacked items.
+branding:
+  icon: shield
+  color: blue
+
+inputs:
+  baseline:
+    description: The baseline's results.json, or its run's folder.
+    required: true
+  suite:
+    description: A suite file. Its [[gate]] tables are checked, and it is run unless there is a candidate.
+    default: ""
+  candidate:
+    description: A run that an earlier step made, or its results.json.
+    default: ""
+  max-drop:
+    description: The fall that is tolerated, in points.
+    default: "1"
+  strict:
+    description: If true, a larger fall fails even if it may be chance.
+    default: "false"
+  common-items:
+    description: If true, two versions of the data are compared on the items that they share.
+    default: "false"
+  out:
+    description: The folder for comment.md, junit.xml and the suite's run.
+    default: robustqa-gate
+
+# Inputs reach the shell as variables only, so that none can be read as code.
+runs:
+  using: composite
+  steps:
+    - name: Install robustqa, unless the job has it
+      shell: bash
+      run: command -v robustqa || python -m pip install --quiet "$GITHUB_ACTION_PATH"
+
+    - name: Compare with the baseline
+      shell: bash
+      env:
+        BASELINE: ${{ inputs.baseline }}
+        SUITE: ${{ inputs.suite }}
+        CANDIDATE: ${{ inputs.candidate }}
+        MAX_DROP: ${{ inputs.max-drop }}
+        STRICT: ${{ inputs.strict }}
+        COMMON_ITEMS: ${{ inputs.common-items }}
+        OUT: ${{ inputs.out }}
+      run: |
+        refuse() { echo "::error::$1"; exit 2; }
+        options=("--max-drop=$MAX_DROP" "--markdown=$OUT/comment.md" "--junit=$OUT/junit.xml")
+        switch() {
+          case "$2" in
+            true) options+=("--$1") ;;
+            false) ;;
+            *) refuse "The input $1 must be true or false." ;;
+          esac
+        }
+        switch strict "$STRICT"
+        switch common-items "$COMMON_ITEMS"
+        [ -n "$BASELINE" ] || refuse "The input baseline is needed."
+        [ -n "$SUITE$CANDIDATE" ] || refuse "The input suite or candidate is needed."
+        [ -z "$SUITE" ] || options+=("--suite=$SUITE")
+
+        benchmark_status=0
+        if [ -z "$CANDIDATE" ]; then
+          CANDIDATE="$OUT/run"
+          [ ! -e "$CANDIDATE" ] || refuse "The folder in the input out already holds a run; name another."
+          robustqa benchmark "--out=$CANDIDATE" -- "$SUITE" || benchmark_status=$?
+        fi
+        # Even after a failed run, so that the reports say what happened.
+        robustqa compare "${options[@]}" -- "$BASELINE" "$CANDIDATE"
+        exit "$benchmark_status"
