@@ -15,6 +15,7 @@ COMPUTED = {
     "labels": "semantic roles",
     "amr": "parses by amrlib",
     "graphs": "question graphs",
+    "digests": "checksums of local checkpoints",
 }
 
 

@@ -266,7 +266,7 @@ def test_the_cache_is_shown_by_part(filled):
     place, *rows = filled()[0].stdout.splitlines()
     sizes = {row.split()[0]: row.split()[1] for row in rows}
     assert Path(place) == Path("cache").absolute()
-    assert sizes == dict(zip(PARTS, ["4.0", "2.0", "empty", "empty", "2.0", "2.0", "2.0"], strict=True))
+    assert sizes == dict(zip(PARTS, ["4.0", "2.0", "empty", "empty", "empty", "2.0", "2.0", "2.0"], strict=True))
     assert filled("show")[0].stdout == filled()[0].stdout
     assert [part.name for part in cache_parts()] == list(PARTS)
 

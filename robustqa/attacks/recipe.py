@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -101,8 +100,7 @@ class Recipe:
         count = repeats if any(step.is_random for step in self.steps) else 1
         rows = [[_Form(item, draw) for draw in range(count)] for item in items]
         for step in self.steps:
-            with _editor(step, [form.item for row in rows for form in row], pool, counter) as editor:
-                rows = [[edited for form in row for edited in _edit(step, editor, form, seed)] for row in rows]
+            rows = _take_step(step, rows, pool, seed, counter)
 
         spec, version = self.spec, "+".join(step.version(pool) for step in self.steps)
         origin = {"format": RECORD_FORMAT, "kind": self.kind, "version": version, "seed": seed}
@@ -133,20 +131,25 @@ class Recipe:
         return details
 
 
-@contextmanager
-def _editor(attack: Attack, items: Sequence[Item], pool: Sequence[Item], judge: Judge | None) -> Iterator[Editor]:
-    items = [item for item in items if not reason_to_spare(attack, item)]
+def _take_step(
+    attack: Attack, rows: list[list[_Form]], pool: Sequence[Item], seed: int, judge: Judge | None
+) -> list[list[_Form]]:
+    distinct = {id(form.item): form.item for row in rows for form in row}  # draws start from the same item
+    reasons = {key: reason for key, item in distinct.items() if (reason := reason_to_spare(attack, item))}
+    items = [form.item for row in rows for form in row if id(form.item) not in reasons]
     editor = attack.searcher(items, pool, judge) if judge and attack.searches else attack.editor(items, pool)
     try:
-        yield editor
+        return [
+            [edited for form in row for edited in _edit(attack, editor, form, seed, reasons.get(id(form.item)))]
+            for row in rows
+        ]
     finally:
         if hasattr(editor, "close"):
             editor.close()
 
 
-def _edit(attack: Attack, editor: Editor, form: _Form, seed: int) -> Iterator[_Form]:
+def _edit(attack: Attack, editor: Editor, form: _Form, seed: int, reason: str | None) -> Iterator[_Form]:
     item = form.item
-    reason = reason_to_spare(attack, item)
     outcome = Skip(reason) if reason else editor(item, seeded(attack.stream, seed, form.draw, item.content_hash))
     if isinstance(outcome, Skip):
         yield form._replace(history=(*form.history, {**outcome.record, "reason": outcome.reason}))
