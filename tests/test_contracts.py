@@ -29,7 +29,7 @@ pytestmark = pytest.mark.usefixtures("warm_cache")
 # Any other attack is checked by its name alone, so one that needs more fails until it is listed.
 APART = {
     "file": "has its own test below",
-    "textattack": "needs its worker, so it is checked with the bridge",
+    "textattack": "is exempt, since each contract would start its worker; test_bridges_real.py checks its edits",
 }
 BY_NAME = [name for name in ATTACKS.built_in if name not in APART]
 RECURRENT = ["ga-reader", "binary-attention", "cosine-decoder"]

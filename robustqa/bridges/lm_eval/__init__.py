@@ -1,0 +1,1 @@
+"""lm-evaluation-harness scores our items, and we do the statistics. Nothing here imports the harness."""

@@ -1,0 +1,174 @@
+"""Writes a job's clean and attacked items as tasks of the harness."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
+
+from robustqa.attacks import CLEAN
+from robustqa.attacks.recipe import Attacked
+from robustqa.bridges.lm_eval.manifest import (
+    EXPORT_KEY,
+    GROUP,
+    MANIFEST,
+    AttackRecord,
+    DatasetTasks,
+    Manifest,
+    Row,
+    Task,
+    read_manifest,
+)
+from robustqa.errors import DataError, SpecError
+from robustqa.evaluation.examiner import examining
+from robustqa.evaluation.job import Job
+from robustqa.evaluation.planning import Trial, prepare_trials
+from robustqa.hashing import digest
+from robustqa.models.base import Model, Runtime
+from robustqa.spec import Spec
+from robustqa.storage import protect_inputs, readable_json, replacing, write_lines
+
+logger = logging.getLogger(__name__)
+
+MAX_NAME_PART = 60  # the harness makes file names of task names
+
+# Not the harness's JSON reader, which needs an absolute path and turns text such as "2020-01-01" into dates.
+LOADER = '''\
+"""Gives lm-evaluation-harness the rows of a task, wherever this folder is."""
+
+import json
+from pathlib import Path
+
+import datasets
+
+
+def load(robustqa_rows, **_):
+    with Path(__file__).with_name(robustqa_rows).open(encoding="utf-8-sig") as file:
+        rows = [json.loads(line) for line in file if line.strip()]
+    docs = [
+        {"id": row["id"], "prompt": row["prompt"], "choices": row["choices"], "gold": row["answer"] or 0}
+        for row in rows
+    ]
+    return {"test": datasets.Dataset.from_list(docs)}'''
+
+# Each doc_to_ value is a column's name, so the harness reads none of a user's text as a template.
+TASK = """\
+task: {name}
+custom_dataset: !function robustqa_rows.load
+dataset_kwargs:
+  robustqa_rows: {name}.jsonl
+test_split: test
+output_type: multiple_choice
+doc_to_text: prompt
+doc_to_choice: choices
+doc_to_target: gold
+target_delimiter: "{delimiter}"
+metadata:
+  version: 1
+  {key}: "{export}"
+metric_list:"""
+
+
+def _task_name(dataset: str, attack: str, taken: Mapping[str, object]) -> str:
+    parts = (re.sub("[^a-z0-9]+", "_", part.lower())[-MAX_NAME_PART:].strip("_") for part in (dataset, attack))
+    stem = "_".join([GROUP, *filter(None, parts)])
+    return next(name for number in count(1) if (name := stem + (f"_{number}" if number > 1 else "")) not in taken)
+
+
+def _attack_record(attacked: Attacked, model: Model | None) -> AttackRecord:
+    """A search's edits were found against one model, and are not the worst for any other; its name says so."""
+    recipe = attacked.recipe
+    against = str(Spec("", None, {"against": model.label})) if model and recipe.searches else ""
+    return AttackRecord(
+        spec=recipe.spec + against,
+        kind=recipe.kind,
+        version=attacked.version,
+        family=recipe.family,
+        is_twin=recipe.is_twin,
+    )
+
+
+def _tasks(trial: Trial, model: Model | None, rows_by_task: dict[str, list[Row]]) -> DatasetTasks:
+    dataset = trial.dataset
+    sets: list[tuple[AttackRecord | None, list[Row]]] = [(None, list(map(Row.of, trial.clean)))]
+    sets += [
+        (_attack_record(one, model), [Row.of(item) for row in one.forms for item in row]) for one in trial.attacked
+    ]
+    # As the delimiter, the space is left out of acc_norm's lengths, and dropped after a chat template.
+    is_spaced = all(choice.startswith(" ") for _, rows in sets for row in rows for choice in row.choices)
+    tasks = []
+    for attack, rows in sets:
+        name = _task_name(dataset.name, attack.spec if attack else CLEAN, rows_by_task)
+        rows_by_task[name] = [row._replace(choices=tuple(text[is_spaced:] for text in row.choices)) for row in rows]
+        tasks.append(Task(name=name, attack=attack, checks=[row.check for row in rows_by_task[name]]))
+    if unknown := sum(item.answer is None for item in trial.clean):
+        logger.warning(
+            "%s: the harness's own accuracy will count %d items with no answer; ours won't", dataset.name, unknown
+        )
+    return DatasetTasks(
+        name=dataset.name,
+        spec=dataset.spec,
+        size=len(dataset.items),
+        skipped=dataset.skipped,
+        delimiter=" " if is_spaced else "",
+        tasks=tasks,
+    )
+
+
+def _trials(job: Job, model: Model | None, runtime: Runtime) -> Iterator[Trial]:
+    searches = [recipe.spec for dataset in job.datasets for recipe in job.recipes_for(dataset) if recipe.searches]
+    if searches and not model:
+        raise SpecError(f"{searches[0]} searches against a model; name one with -m")
+    if model and not searches:
+        raise SpecError("no attack searches, so -m would have no effect; the harness is given the model to score")
+    scorer = model.scorer(runtime) if model else None
+    for trial in prepare_trials(job).values():
+        if scorer:
+            with examining(scorer, trial.dataset.name) as judge:
+                trial = trial.searched(job, judge)
+        yield trial
+
+
+def _files(manifest: Manifest, rows: Mapping[str, Sequence[Row]]) -> dict[str, list[str]]:
+    metrics = ["acc", "acc_norm", *["acc_mutual_info"] * manifest.pmi]
+    files = {
+        MANIFEST: [readable_json(manifest.model_dump(mode="json"))],
+        "robustqa_rows.py": [LOADER],
+        f"{GROUP}.yaml": [f"group: {GROUP}", "task:", *(f"  - {task.name}" for task in manifest.tasks)],
+    }
+    for dataset in manifest.datasets:
+        for name in (task.name for task in dataset.tasks):
+            files[f"{name}.jsonl"] = [json.dumps(row.to_json(), default=str) for row in rows[name]]
+            files[f"{name}.yaml"] = [
+                TASK.format(name=name, delimiter=dataset.delimiter, key=EXPORT_KEY, export=manifest.id),
+                *(f"  - {{metric: {metric}, aggregation: mean, higher_is_better: true}}" for metric in metrics),
+            ]
+    return files
+
+
+def export_tasks(job: Job, out: Path, *, model: Model | None, runtime: Runtime, pmi: bool) -> Manifest:
+    """Never replaces another export, since the harness's logs cannot be imported without it."""
+    earlier = read_manifest(out) if (out / MANIFEST).exists() else None
+    if not earlier and out.exists() and any(out.iterdir()):
+        raise DataError(f"{out} is not empty; export to a new folder")
+    rows: dict[str, list[Row]] = {}
+    manifest = Manifest(
+        suite=job.suite,
+        seed=job.seed,
+        repeats=job.repeats,
+        limit=job.limit,
+        pmi=pmi,
+        attack_sets=list(job.attack_sets),
+        datasets=[_tasks(trial, model, rows) for trial in _trials(job, model, runtime)],
+    )
+    manifest = manifest.model_copy(update={"id": digest(manifest.model_dump(mode="json"))[:12]})
+    if earlier and earlier.id != manifest.id:
+        raise DataError(f"{out} holds another export, which its logs need; export to a new folder, or delete it")
+    files = _files(manifest, rows)
+    protect_inputs([out / name for name in files], job.files())
+    with ExitStack() as stack:
+        for name, lines in files.items():
+            write_lines(stack.enter_context(replacing(out / name)), lines)
+    return manifest

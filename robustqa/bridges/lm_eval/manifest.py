@@ -1,0 +1,114 @@
+"""What an export holds: the layout of its manifest, and of the rows of its tasks."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+from robustqa.attacks.base import Kind
+from robustqa.errors import DataError
+from robustqa.evaluation.results import AttackSetRecord, Record
+from robustqa.hashing import digest
+from robustqa.item import BLANK, Item
+from robustqa.storage import read_json, read_text
+
+MANIFEST, GROUP, LOGS = "robustqa.json", "robustqa", "logs"
+EXPORT_KEY = "robustqa_export"  # in a task's metadata, which the harness copies into its results
+
+
+class Row(NamedTuple):
+    """An item, with the text that the harness scores: the prompt, the export's delimiter, and a choice."""
+
+    item: Item
+    prompt: str
+    choices: tuple[str, ...]
+
+    @classmethod
+    def of(cls, item: Item) -> Self:
+        """The causal scorer's default prompt. White space before a choice belongs to it, as in that scorer."""
+        before, blank, after = item.question.partition(BLANK)
+        text = (f"{item.passage}\n" if item.passage else "") + f"Question: {before}" + ("" if blank else "\nAnswer: ")
+        prompt = text.rstrip()
+        return cls(item, prompt, tuple(text[len(prompt) :] + option + after for option in item.options))
+
+    @property
+    def check(self) -> str:
+        return digest(self.item.id, self.item.content_hash, self.prompt, self.choices)[:8]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.item.to_json() | {"prompt": self.prompt, "choices": self.choices}
+
+
+class AttackRecord(Record, frozen=True):
+    spec: str
+    kind: Kind
+    version: str
+    family: str
+    is_twin: bool
+
+
+class Task(Record, frozen=True):
+    name: str
+    attack: AttackRecord | None  # None for the clean items
+    checks: list[str]  # of its rows, which are each item's draws in turn
+
+    def rows(self, folder: Path) -> list[Row]:
+        path = folder / f"{self.name}.jsonl"
+        rows = []
+        for number, line in json_lines(path):
+            try:
+                prompt, choices = line.pop("prompt"), tuple(line.pop("choices"))
+                rows.append(Row(Item(**line), prompt, choices))
+            except (KeyError, TypeError, DataError) as error:
+                raise DataError(f"{path}, line {number} is damaged ({error}); export it again") from None
+        if len(rows) != len(self.checks):
+            raise DataError(
+                f"{path} has {len(rows):,} rows, and was exported with {len(self.checks):,}; export it again"
+            )
+        for row, check in zip(rows, self.checks, strict=True):
+            if row.check != check:
+                raise DataError(f"{path}: item {row.item.id} was edited or moved after the export; export it again")
+        return rows
+
+
+class DatasetTasks(Record, frozen=True):
+    name: str
+    spec: str
+    size: int  # before any limit
+    skipped: int
+    delimiter: Literal["", " "]
+    tasks: list[Task]  # the clean one first
+
+
+class Manifest(Record, frozen=True):
+    format: Literal[1] = 1
+    suite: str | None
+    seed: int
+    repeats: int
+    limit: int | None
+    pmi: bool
+    attack_sets: list[AttackSetRecord]
+    datasets: list[DatasetTasks]
+    id: str = ""  # a digest of the rest
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for dataset in self.datasets for task in dataset.tasks]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).is_file():
+        raise DataError(f"{folder} has no {MANIFEST}; name the folder that `robustqa export lm-eval` wrote")
+    return read_json(folder / MANIFEST, Manifest, known_by="pmi", noun="the manifest of an export to lm-eval")
+
+
+def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip():
+            try:
+                value = json.loads(line)
+            except ValueError:
+                value = None
+            if not isinstance(value, dict):
+                raise DataError(f"{path}, line {number} is damaged, or cut short")
+            yield number, value
