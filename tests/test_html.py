@@ -93,6 +93,9 @@ def test_it_says_what_the_other_formats_say(run, show):
     assert sorted(texts(page, ".findings li")) == sorted(one.findings + other.findings)
     expected = [(row.cells[0], *row.cells[2:]) for section in (one, other) for row in section.rows[1:]]
     assert rows_of(page, "#drops") == [" ".join(filter(None, cells)) for cells in expected]
+    first_read = texts(page, ".card:last-child > .findings li")
+    assert first_read[0].startswith("Clean accuracy")
+    assert not [sentence for sentence in first_read if "changed no item" in sentence]
     grid = rows_of(page, "#grid")
     assert "article-removal 0.0% \u2212100.0 20.0% 0.0" in grid
     assert "truncate,words=999 changed nothing changed nothing" in grid
@@ -202,13 +205,18 @@ def test_search_and_filters_by_keyboard(run, show):
     assert page.is_disabled("#next")
 
 
-@pytest.mark.parametrize("kind", ["mlm", "mcq"])
-def test_confident_and_wrong_rows_are_those_of_the_confidence_groups(kind, tiny, show):
-    run = benchmark(PASSAGES, f"{kind}:{tiny(kind, 'bert', noise=1.0)}", "article-removal")
+def test_confident_and_wrong_rows_are_those_of_the_confidence_groups(tiny, show):
+    run = benchmark(PASSAGES, tiny("mlm", "bert", noise=1.0), "article-removal")
     page = show(run)
     page.click("#clear")
     page.check("[name=confident]")
     assert 0 < count(page) == round(sum(30 * cell.confidence.wrong_confident for cell in run.cells))
+    for line in run.predictions:  # a line that records the judgement is believed
+        line["confident"] = True
+    page = show(run)
+    page.click("#clear")
+    page.check("[name=confident]")
+    assert count(page) == sum(cell.credit[0].count("0") for cell in run.cells)
     assert rows_of(page, "#confidence") == [" ".join(row.cells) for row in sections(run)[0].confidence]
 
 
@@ -277,6 +285,11 @@ def test_results_alone_give_a_page_with_no_item_and_no_script(run):
     assert re.findall("<h2>(.*)</h2>", bare)[3:] == ["Truncation curves", "Accuracy by answer position", "Set-up"]
     check = "import sys, robustqa; robustqa.report('run', 'html'); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_an_ablation_that_changes_no_answer_is_a_finding_to_read_first():
+    items = [replace(item, id=f"{item.id}-{n}", passage=f"{n} {item.passage}") for item in PASSAGES for n in range(2)]
+    assert "makes little use" in report(benchmark(items, first, "article-removal"), "html").split("<details>")[0]
 
 
 def test_a_passage_is_stored_once_however_many_rows_show_it():

@@ -41,7 +41,7 @@ def _credit(item: Item, top: list[int]) -> float | None:
 
 def _paired(run: Run) -> Answers:
     answers: Answers = {key_of(cell): [] for cell in run.cells}
-    searches = {cell.attack for cell in run.cells if cell.queries is not None}
+    searches = {line["attack"] for line in run.item_lines if "model" in line}
     items: dict[tuple[Any, ...], Item] = {}  # the models share them, unless the attack searched
     clean: dict[tuple[str, str, str], Answer] = {}
     for line in run.predictions:

@@ -23,9 +23,12 @@ function folded(words) {
 }
 
 function editedText(className, before, after, fold) {
-  const pieces = editsOf(before, after).map(({ kind, words }) =>
-    element(kind === "same" ? "span" : kind, "", ...(fold ? folded(words) : [words.join("")])),
-  );
+  const pieces = editsOf(before, after).flatMap(({ kind, words }) => {
+    const last = words.at(-1).trimEnd(); // the space after it is not part of the edit
+    const bare = words.with(-1, last);
+    const piece = element(kind === "same" ? "span" : kind, "", ...(fold ? folded(bare) : [bare.join("")]));
+    return [piece, words.at(-1).slice(last.length) || " "];
+  });
   return Object.assign(element("span", `text ${className}`, ...pieces), { dir: "auto" });
 }
 
@@ -116,13 +119,14 @@ function verdictOf(row) {
 }
 
 function choiceOf(row) {
-  if (!row.top.length) return "no answer";
+  if (!row.top.length) return "nothing";
   return row.top.length > 1 ? `a tie of ${row.top.length}` : row.version.options[row.top[0]];
 }
 
 function choices(row) {
-  const texts = [...new Set([choiceOf(row.clean), choiceOf(row)])];
-  return element("span", "choices small", ...texts.flatMap((text, place) => [place && " → ", element("span", "text", text)]));
+  const [before, after] = [row.clean, row].map((one) => element("span", "text", choiceOf(one)));
+  const changed = before.textContent !== after.textContent;
+  return element("span", "choices small", "Chose ", ...(changed ? [before, " → ", after] : [after]));
 }
 
 /** The body is made on opening, since comparing long passages is the slow part. */
