@@ -18,7 +18,9 @@ def merge_adapter(model: Any, adapter: Checkpoint, untrained: Sequence[str]) -> 
     with warnings.catch_warnings():
         # peft only warns when an adapter does not fit, and the base model would be scored under the adapter's name.
         warnings.filterwarnings("error", message=".*(missing|unexpected) adapter keys")
-        adapted: Any = peft.PeftModel.from_pretrained(model, adapter.source, revision=adapter.commit)
+        adapted: Any = peft.PeftModel.from_pretrained(
+            model, adapter.source, revision=adapter.commit, local_files_only=adapter.is_offline
+        )
     config = adapted.active_peft_config
     if config.is_prompt_learning:
         raise ModelError(f"{adapter.source} is a learnt prompt; only adapters that merge into the weights are scored")

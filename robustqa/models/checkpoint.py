@@ -18,6 +18,7 @@ from robustqa.storage import cache_folder
 
 CONFIG, ADAPTER_CONFIG, TOKENIZER_CONFIG = "config.json", "adapter_config.json", "tokenizer_config.json"
 _MODEL_FILES = ("*.json", "*.safetensors", "*_model*.bin", "*.model", "*.txt", "*.codes", "*.tiktoken", "*.jinja")
+UNREACHABLE = "the hub cannot be reached; check the network and HF_HUB_OFFLINE"
 LARGE_BYTES = 20_000_000
 SETTLED_SECONDS = 3  # longer than the coarsest file system's tick
 
@@ -30,11 +31,12 @@ class Checkpoint:
     adapter: "Checkpoint | None" = None
     adapter_has_tokenizer: bool = False
     runs_code: bool = False
+    is_offline: bool = False
 
     @property
     def options(self) -> dict[str, Any]:
         """For `from_pretrained`."""
-        return {"revision": self.commit, "trust_remote_code": self.runs_code}
+        return {"revision": self.commit, "trust_remote_code": self.runs_code, "local_files_only": self.is_offline}
 
     @property
     def config(self) -> dict[str, Any]:
@@ -114,28 +116,19 @@ def _on_its_base(adapter: Checkpoint, config: Path, has_tokenizer: bool) -> Chec
     return replace(base, identity=identity, adapter=adapter, adapter_has_tokenizer=has_tokenizer)
 
 
-def _hub_file(name: str, file: str, revision: str | None) -> Path | None:
-    """None if the model has no such file, or if it is not downloaded and the hub is out of reach."""
-    from huggingface_hub import errors, hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, file, revision=revision))
-    except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
-        raise ModelError(f"{name} is neither a folder nor a hub model that you have access to") from error
-    except errors.EntryNotFoundError:
-        return None
-    except Exception as error:
-        raise ModelError(f"{name} is not a folder, and the hub answered: {first_line(error)}") from error
-
-
 def _pin_hub_model(name: str, revision: str | None) -> Checkpoint:
-    config = _hub_file(name, CONFIG, revision) or _hub_file(name, ADAPTER_CONFIG, revision)
+    from robustqa.models.hub import HubModel
+
+    model = HubModel(name)
+    config = model.file(CONFIG, revision) or model.file(ADAPTER_CONFIG, revision)
+    if config is None and model.is_offline:
+        raise ModelError(f"{name} is not a folder, is not downloaded, and {UNREACHABLE}")
     if config is None:
-        raise ModelError(f"{name} is not a folder, is not downloaded, and cannot be fetched from the hub")
+        raise ModelError(f"{name} is on the hub, but is not a transformers checkpoint: it has no {CONFIG}")
     commit = config.parent.name
-    checkpoint = Checkpoint(name, commit, commit)
+    checkpoint = Checkpoint(name, commit, commit, is_offline=model.is_offline)
     if config.name == ADAPTER_CONFIG:
-        return _on_its_base(checkpoint, config, _hub_file(name, TOKENIZER_CONFIG, commit) is not None)
+        return _on_its_base(checkpoint, config, model.file(TOKENIZER_CONFIG, commit) is not None)
     return checkpoint
 
 
@@ -166,7 +159,7 @@ def _cause(error: Exception) -> str:
 
 
 @contextmanager
-def loading(name: str) -> Iterator[None]:
+def loading(name: str, *, is_offline: bool = False) -> Iterator[None]:
     # Importing transformers makes a million lasting objects, which the collector would search again and again.
     collects = gc.isenabled()
     gc.disable()
@@ -176,6 +169,8 @@ def loading(name: str) -> Iterator[None]:
     except RobustQAError:
         raise
     except Exception as error:
+        if is_offline and (isinstance(error, OSError) or "instantiate the backend tokenizer" in str(error)):
+            raise ModelError(f"{name} is only partly downloaded, and {UNREACHABLE}") from error
         raise ModelError(f"cannot load {name}: {_cause(error)}") from error
     finally:
         if collects:

@@ -17,9 +17,8 @@ from torch import Tensor
 
 from robustqa.batching import batches_by_length
 from robustqa.errors import ModelError, first_line
-from robustqa.models.adapters import merge_adapter
 from robustqa.models.base import Query, QueryError, Runtime, Scores
-from robustqa.models.checkpoint import Checkpoint, loading, quiet
+from robustqa.models.checkpoint import UNREACHABLE, Checkpoint, loading, quiet
 from robustqa.models.devices import send
 from robustqa.models.memory import CPU_TOKENS, OutOfMemoryError, batch_tokens, is_out_of_memory
 from robustqa.models.tokens import Encoded, Tokens, TooLongError
@@ -56,13 +55,15 @@ class Engine(ABC, Generic[Plan]):
 
     def __init__(self, settings: Transformer, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self.name, self.checkpoint, self.runtime = settings.target, checkpoint, runtime
-        with loading(self.name):
+        with loading(self.name, is_offline=checkpoint.is_offline):
             self.config = transformers.AutoConfig.from_pretrained(checkpoint.source, **checkpoint.options)
             self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
                 checkpoint.tokenizer.source, **checkpoint.tokenizer.options
             )
         # Given no vocabulary file, transformers builds a tokenizer that knows only its special tokens.
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids) + 1:
+            if checkpoint.is_offline:
+                raise ModelError(f"the tokenizer of {self.name} is not downloaded, and {UNREACHABLE}")
             raise ModelError(f"{self.name} has no tokenizer files; save the tokenizer beside the model")
         self.tokens = Tokens(self.tokenizer)
         limit = self._model_limit()
@@ -147,7 +148,7 @@ class Engine(ABC, Generic[Plan]):
 
     def load(self, *, new_head: bool = False, to_score: bool = False) -> Any:
         """With `new_head`, the layers above the encoder may start untrained. Only one `to_score` may be spread."""
-        with loading(self.name):
+        with loading(self.name, is_offline=self.checkpoint.is_offline):
             auto_class = getattr(transformers, self.auto_class)
             if type(self.config) not in auto_class._model_mapping and not self.checkpoint.runs_code:
                 model_type = self.config.model_type
@@ -155,8 +156,6 @@ class Engine(ABC, Generic[Plan]):
                     f"{self.name} is a {model_type} model, which takes no {self.head} head; try another kind"
                 )
             model, untrained = load_weights(auto_class, self.config, self.checkpoint, self.runtime, may_spread=to_score)
-            if self.checkpoint.adapter:
-                model, untrained = merge_adapter(model, self.checkpoint.adapter, untrained)
             if new_head:
                 untrained = [key for key in untrained if not re.search("classifier|pooler|summary", key)]
             if untrained:

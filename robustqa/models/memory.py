@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import psutil
+import psutil  # type: ignore[import-untyped]
 import torch
 
 from robustqa.errors import ModelError

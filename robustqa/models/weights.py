@@ -1,16 +1,17 @@
 """Loads a checkpoint's weights: safely, where they fit, and with a head that works in float32."""
 
 import logging
-import shutil
-import tempfile
 import weakref
+from contextlib import ExitStack
 from copy import deepcopy
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from robustqa.models.adapters import merge_adapter
 from robustqa.models.base import Runtime
 from robustqa.models.checkpoint import Checkpoint
 from robustqa.models.memory import spreading
@@ -24,40 +25,55 @@ def _weight_bytes(auto_class: Any, config: Any, dtype: torch.dtype, checkpoint: 
     return int(outline.num_parameters()) * dtype.itemsize
 
 
-def load_weights(
-    auto_class: Any, config: Any, checkpoint: Checkpoint, runtime: Runtime, *, may_spread: bool
-) -> tuple[Any, list[str]]:
-    """The model on its device, and the names of the weights that the checkpoint lacks."""
-    dtype = getattr(torch, runtime.dtype)
-    room = spreading(_weight_bytes(auto_class, config, dtype, checkpoint), runtime.device) if may_spread else None
-    load = partial(
-        auto_class.from_pretrained,
-        checkpoint.source,
+def _read(auto_class: Any, checkpoint: Checkpoint, dtype: torch.dtype, **placement: Any) -> tuple[Any, list[str]]:
+    model, report = auto_class.from_pretrained(
+        # Given a hub name, transformers asks for an adapter's files even when told to stay local.
+        checkpoint.folder if checkpoint.is_offline else checkpoint.source,
         dtype=dtype,
         weights_only=True,
         output_loading_info=True,
         ignore_mismatched_sizes=True,
         **checkpoint.options,
+        **placement,
     )
-    if room:
-        folder = tempfile.mkdtemp(prefix="robustqa-")
-        try:
-            model, report = load(device_map="auto", max_memory=room, offload_folder=folder)
-        except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-        weakref.finalize(model.config, shutil.rmtree, folder, ignore_errors=True)
+    untrained = sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
+    return merge_adapter(model, checkpoint.adapter, untrained) if checkpoint.adapter else (model, untrained)
+
+
+def _read_spread(
+    auto_class: Any, checkpoint: Checkpoint, dtype: torch.dtype, room: dict[int | str, int]
+) -> tuple[Any, list[str]]:
+    import accelerate
+
+    with ExitStack() as cleanup:
+        folder = cleanup.enter_context(TemporaryDirectory(prefix="robustqa-"))
+        if checkpoint.adapter:  # peft cannot merge into weights that are on disk
+            model, untrained = _read(auto_class, checkpoint, dtype)
+            places = accelerate.infer_auto_device_map(model, room, list(model._no_split_modules or ()))
+            accelerate.dispatch_model(model, places, offload_dir=folder)
+        else:
+            model, untrained = _read(
+                auto_class, checkpoint, dtype, device_map="auto", max_memory=room, offload_folder=folder
+            )
+        weakref.finalize(model, cleanup.pop_all().close)
+    return model, untrained
+
+
+def load_weights(
+    auto_class: Any, config: Any, checkpoint: Checkpoint, runtime: Runtime, *, may_spread: bool
+) -> tuple[Any, list[str]]:
+    """The model on its device, and the names of the weights that the checkpoint lacks."""
+    dtype, device = getattr(torch, runtime.dtype), runtime.device
+    if may_spread and (room := spreading(_weight_bytes(auto_class, config, dtype, checkpoint), device)):
+        model, untrained = _read_spread(auto_class, checkpoint, dtype, room)
         places = dict.fromkeys(getattr(model, "hf_device_map", {"": model.device}).values())
         names = ", ".join(f"cuda:{place}" if isinstance(place, int) else str(place) for place in places)
-        logger.warning(
-            "%s does not fit the free memory of %s, so it runs from %s", checkpoint.source, runtime.device, names
-        )
-    elif may_spread and runtime.device.startswith("cuda"):  # straight there, since the host may have less memory
-        model, report = load(device_map=runtime.device)
-    else:
-        model, report = load()
-        model.to(runtime.device)
-    return model, sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
+        logger.warning("%s does not fit the free memory of %s, so it runs from %s", checkpoint.source, device, names)
+        return model, untrained
+    # Straight to a GPU, since the host may have less memory.
+    placement = {"device_map": device} if may_spread and device.startswith("cuda") else {}
+    model, untrained = _read(auto_class, checkpoint, dtype, **placement)
+    return model if placement else model.to(device), untrained
 
 
 def _project_in_float32(layer: nn.Linear, states: Tensor) -> Tensor:

@@ -1,0 +1,97 @@
+"""Measures a loaded scorer: its share of the machine's matrix-product rate, or what half precision changes.
+
+inside.py share|precision MODEL DATA LIMIT DEVICE OUT
+"""
+
+import json
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+
+import torch
+from torch import nn
+from torch.overrides import TorchFunctionMode
+
+from robustqa.evaluation.job import load_dataset
+from robustqa.models import MODELS
+from robustqa.models.base import Query, Runtime
+
+
+def product_rate(device, dtype):
+    """Operations a second, in the best of several large products."""
+    size = 2048 if device == "cpu" else 8192
+    matrix, seconds = torch.randn(size, size, device=device, dtype=dtype), []
+    for _ in range(12):
+        start = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        seconds.append(time.perf_counter() - start)
+    return 2 * size**3 / min(seconds)
+
+
+def characters(query):
+    return len(query.passage or "") + len(query.question) + sum(map(len, query.options))
+
+
+def share(spec, queries, device):
+    """On one batch of the middle length. Only linear layers count as work, and padding does not."""
+    scorer = MODELS.build(spec).scorer(Runtime(device))
+    queries = sorted(queries, key=characters)
+    count = max(scorer.characters_per_batch // characters(queries[len(queries) // 2]), 1)
+    batch = queries[max(len(queries) - count, 0) // 2 :][:count]
+    scorer.score(batch[:2] if device == "cpu" else batch)
+    model, counts = scorer.engine.model, Counter()
+    body = set(model.base_model.modules())
+
+    def count_product(layer, inputs, _):
+        counts[layer in body] += 2 * inputs[0].numel() * layer.out_features
+
+    with ExitStack() as hooks:
+        for layer in (layer for layer in model.modules() if isinstance(layer, nn.Linear)):
+            hooks.enter_context(layer.register_forward_hook(count_product))
+        embeddings = model.get_input_embeddings()
+        hooks.enter_context(embeddings.register_forward_pre_hook(lambda _, ids: counts.update(padded=ids[0].numel())))
+        start = time.perf_counter()
+        scorer.score(batch)
+        seconds = time.perf_counter() - start
+    tokens = scorer.count_tokens(batch)
+    operations = counts[True] * min(tokens / counts["padded"], 1) + counts[False]
+    peak = product_rate(device, model.dtype)
+    return {"dtype": scorer.dtype, "tokens": tokens / seconds, "rate": operations / seconds, "peak": peak}
+
+
+class WideProducts(TorchFunctionMode):
+    """Multiplies as a GPU does, summing in float32 and rounding once. Most CPUs would take hours otherwise."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is not nn.functional.linear:
+            return function(*args, **kwargs or {})
+        return function(*(None if tensor is None else tensor.float() for tensor in args)).to(args[0].dtype)
+
+
+def precision(spec, queries, device):
+    def scores(dtype):
+        scorer = MODELS.build(spec).scorer(Runtime(device, dtype))
+        scorer.score(queries[:1])
+        with WideProducts() if device == "cpu" else nullcontext():
+            return [[score.value for score in row] for row in scorer.score(queries)]
+
+    def best(query, values):
+        return {option for option, value in zip(query.options, values, strict=True) if value == max(values)}
+
+    exact, found = scores("float32"), {}
+    for dtype in ("float16", "bfloat16"):
+        rows = list(zip(queries, exact, scores(dtype), strict=True))
+        found[dtype] = {
+            "differ": sum(best(query, wide) != best(query, half) for query, wide, half in rows),
+            "ties": sum(len(best(query, half)) > len(best(query, wide)) for query, wide, half in rows),
+            "gap": max(abs(one - other) for _, wide, half in rows for one, other in zip(wide, half, strict=True)),
+        }
+    return {"items": len(queries), "dtypes": found}
+
+
+if __name__ == "__main__":
+    name, spec, data, limit, device, out = sys.argv[1:]
+    queries = list(map(Query.of, load_dataset(data).sample(int(limit) or None, 0)))
+    Path(out).write_text(json.dumps({"share": share, "precision": precision}[name](spec, queries, device)))

@@ -1,0 +1,116 @@
+"""The work of each row, and the models and items that are made on the spot."""
+
+import random
+from typing import NamedTuple
+
+REPEATS = 5
+MLM_TOKENS = 256  # as in Mittal and Modi
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+class Work(NamedTuple):
+    name: str
+    kind: str
+    model: str
+    data: str
+    attack: str
+    limit: int | None
+    target: float  # times faster than the peer, on two cores
+
+    @property
+    def spec(self):
+        return f"{self.kind}:[{self.model}]" + f",max_length={MLM_TOKENS}" * (self.kind == "mlm")
+
+    @property
+    def arguments(self):
+        return ["-d", self.data, "-a", self.attack, "--repeats", REPEATS, *["--limit", self.limit] * bool(self.limit)]
+
+
+ROWS = {
+    work.name: work
+    for work in (
+        Work("causal", "causal", SMOL, "csqa:dev", "clean", None, 3.5),
+        Work("causal-srl", "causal", SMOL, "csqa:dev", "srl", None, 4),
+        Work("mlm", "mlm", "google-bert/bert-base-uncased", "recam1:dev", "random-distractor", 200, 5),
+        Work("mcq", "mcq", MINILM, "csqa:dev", "srl", None, 2.5),
+    )
+}
+
+# The shapes of those three models.
+SHAPES = {
+    "causal": {"model_type": "llama", "vocab_size": 49152, "hidden_size": 576, "intermediate_size": 1536}
+    | {"num_hidden_layers": 30, "num_attention_heads": 9, "num_key_value_heads": 3, "tie_word_embeddings": True},
+    "mlm": {"model_type": "bert"},
+    "mcq": {"model_type": "bert", "hidden_size": 384, "intermediate_size": 1536, "num_hidden_layers": 6},
+}
+AUTO_CLASSES = {"causal": "AutoModelForCausalLM", "mlm": "AutoModelForMaskedLM", "mcq": "AutoModelForMultipleChoice"}
+
+
+def _words():
+    from robustqa import load_items
+
+    texts = (f"{item.passage or ''} {item.question} {' '.join(item.options)}" for item in load_items("sample"))
+    return sorted({word for text in texts for word in text.lower().split() if word.isascii() and word.isalpha()})
+
+
+def _make_model(folder, kind, offline):
+    """Speed does not depend on training."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    auto_class = getattr(transformers, AUTO_CLASSES[kind])
+    if offline:
+        words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted({*_words(), *"?.:", "question", "answer"})]
+        tokenizer = transformers.BertTokenizer(vocab={word: place for place, word in enumerate(words)})
+        if kind == "causal":
+            tokenizer.backend_tokenizer.post_processor = None
+            tokenizer = transformers.TokenizersBackend(tokenizer_object=tokenizer.backend_tokenizer, eos_token="[SEP]")
+        model = auto_class.from_config(transformers.AutoConfig.for_model(**SHAPES[kind]))
+    else:
+        tokenizer, model = transformers.AutoTokenizer.from_pretrained(MINILM), auto_class.from_pretrained(MINILM)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
+def _make_items(file, with_passages):
+    """About as many and as long as the real ones."""
+    from robustqa import Item
+    from robustqa.data.files import save_items
+
+    words, generator = _words(), random.Random(0)
+
+    def text(fewest, most):
+        return " ".join(generator.choices(words, k=generator.randint(fewest, most)))
+
+    def item():
+        options = [word if with_passages else f"{word} {text(0, 2)}".strip() for word in generator.sample(words, 5)]
+        question = f"{text(5, 15)} @placeholder {text(5, 15)} ." if with_passages else f"{text(7, 25)}?"
+        return Item(passage=text(120, 500) if with_passages else None, question=question, options=options, answer=0)
+
+    save_items([item() for _ in range(200 if with_passages else 1221)], file)
+
+
+def _made(path, make, *arguments):
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        make(unfinished := path.with_stem("unfinished"), *arguments)
+        unfinished.replace(path)
+    return str(path)
+
+
+def prepare(folder, models, *, offline, limit):
+    works = {}
+    for name, work in ROWS.items():
+        if models[work.kind]:
+            work = work._replace(model=models[work.kind])
+        elif offline or work.kind == "mcq":
+            model = folder / (f"random-{work.kind}" if offline else "minilm-untrained")
+            work = work._replace(model=_made(model, _make_model, work.kind, offline))
+        if offline:  # the role labeller's encoder would be a download
+            file = folder / ("made-up-passages.jsonl" if work.kind == "mlm" else "made-up-questions.jsonl")
+            attack = work.attack.replace("srl", "random-distractor")
+            work = work._replace(data=_made(file, _make_items, work.kind == "mlm"), attack=attack)
+        works[name] = work._replace(limit=limit or work.limit)
+    return works
