@@ -93,7 +93,8 @@ def _limits(table: GateTable, rows: Sequence[_Figures], base: Path) -> Iterator[
 
 def check_limits(suite: Path, candidate: Results) -> list[Limit]:
     """Where several tables limit one figure, the tightest is kept."""
-    rows, limits = list(_figures(candidate)), []
+    rows = list(_figures(candidate))
+    limits: list[Limit] = []
     for number, table in enumerate(read_toml(suite, Suite).gate, 1):
         try:
             limits += _limits(GateTable.model_validate(table), rows, suite.parent)
