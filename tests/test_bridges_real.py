@@ -73,7 +73,8 @@ def attacked(spec, questions, judge=None):
     return items, build_recipes(spec)[0].apply(items, items, 0, judge=judge).draws[0]
 
 
-def test_deepwordbug_gives_what_the_library_gives_alone(textattack):
+def test_deepwordbug_gives_what_the_library_gives_alone(textattack, monkeypatch, tmp_path):
+    monkeypatch.setenv("TA_CACHE_DIR", str(tmp_path))
     questions = ["What does the otter break in the river?", "Why do hungry birds drop clams from great heights?"]
     items, edited = attacked("textattack:deepwordbug", questions, Keywords())
     seeds = [seeded("textattack:deepwordbug", 0, 0, item.content_hash).getrandbits(32) for item in items]
@@ -153,7 +154,8 @@ def test_the_attack_runs_on_an_archive_that_names_a_hub_model(trained, cli, writ
     data = write_rows([{"question": QUESTIONS[1], "options": ["barn", "moon"], "answer": 0}])
     command = ("attack", "srl,labeller=allennlp:archive", data, "-o", "-")
     result = cli(*command)
-    assert json.loads(result.stdout)["options"][1].endswith(("farmer", "heavy box")), result.output
+    assert result.exit_code == 0, result.output
+    assert json.loads(result.stdout)["options"][1].endswith(("farmer", "heavy box"))
     monkeypatch.setenv(ALLENNLP.variable, "no-worker-is-needed-now")
     assert cli(*command).stdout == result.stdout
 

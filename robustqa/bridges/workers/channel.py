@@ -34,7 +34,7 @@ class Channel:
             sys.exit(0)
         return json.loads(line)
 
-    def ask(self, name: str, **arguments: Any) -> Any:
+    def ask(self, name: str, /, **arguments: Any) -> Any:
         """Puts a question to robustqa, in the middle of a request."""
         self._send(ask=name, arguments=arguments)
         return self._receive()["answer"]

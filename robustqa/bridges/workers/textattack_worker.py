@@ -16,8 +16,10 @@ NLTK_PACKAGES = {
     "taggers": ["averaged_perceptron_tagger_eng", "universal_tagset"],
     "tokenizers": ["punkt_tab"],
 }
-# This recipe has no default goal, and the one named here is replaced like any other.
-BUILD_ARGUMENTS = {"BadCharacters2021": {"goal_function_type": "targeted_classification"}}
+# This recipe has no default goal, and the table for its default, homoglyphs, is missing from TextAttack's wheel.
+BUILD_ARGUMENTS = {
+    "BadCharacters2021": {"goal_function_type": "targeted_classification", "perturbation_type": "invisible"}
+}
 
 
 def import_textattack() -> Any:
@@ -32,8 +34,12 @@ def import_textattack() -> Any:
             "NLTK cannot load its stopwords. Where they cannot be downloaded, give a folder that holds nltk_data to "
             f"`robustqa bridge install textattack --data`, or set NLTK_DATA. NLTK says:{str(error).replace('*', '')}"
         ) from None
+    marker = Path(os.environ.get("TA_CACHE_DIR") or "~/.cache/textattack", "post_install_check_3").expanduser()
+    was_marked = marker.exists()
     import textattack
 
+    if not was_marked:  # or the user's own TextAttack would think that it has downloaded its data
+        marker.unlink(missing_ok=True)
     textattack.shared.AttackedText.SPLIT_TOKEN = "\ue000" * 3  # it would cut a text at "<SPLIT>"
     return textattack
 
