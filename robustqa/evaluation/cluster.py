@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from robustqa.errors import RobustQAError, SpecError, first_line
 
 if TYPE_CHECKING:
-    from torch.distributed import Store
+    from torch._C._distributed_c10d import Store
 
 SILENCE_VARIABLE, SILENCE_SECONDS = "ROBUSTQA_RANK_TIMEOUT", 45
 START_SECONDS = 600  # at least, for a process to import its libraries and give its first sign of life
@@ -130,18 +130,19 @@ def _join() -> Cluster | None:
     if not os.environ.get("MASTER_ADDR"):
         return None
     from accelerate.utils import get_cpu_distributed_information
-    from torch import distributed
+    from torch.distributed import PrefixStore  # type: ignore[attr-defined]
+    from torch.distributed.rendezvous import rendezvous
 
     place, silence = get_cpu_distributed_information(), _silence()
     if place.world_size == 1:
         return None
     try:
         timeout = timedelta(seconds=max(silence, START_SECONDS))
-        store, _, _ = next(distributed.rendezvous("env://", place.rank, place.world_size, timeout=timeout))
+        store, _, _ = next(rendezvous("env://", place.rank, place.world_size, timeout=timeout))
     except (RuntimeError, ValueError) as error:
         raise ClusterError(f"cannot reach the other processes: {first_line(error)}") from error
     # The launcher's store outlives the processes that it restarts.
-    store = distributed.PrefixStore(f"robustqa/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
+    store = PrefixStore(f"robustqa/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
     return Cluster(store, place.rank, place.world_size, place.local_rank, silence)
 
 

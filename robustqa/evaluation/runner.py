@@ -63,7 +63,7 @@ def _measure(
             share = f"{len(leaked):,} of the {len(trial.clean):,} items of {trial.dataset.name}"
             logger.warning("%s share text with the %s of %s (%s)", share, use, entry.model.label, shared)
     label = entry.model.label
-    pending = out and (out / pending_name(job), [job.identity, label])
+    pending = None if out is None else (out / pending_name(job), [job.identity, label])
     with examining(
         scorer, f"{trial.dataset.name}, {label}", use_cache=use_cache, pending=pending, deal=deal
     ) as examiner:
@@ -91,7 +91,9 @@ def _check_folder(job: Job, out: Path) -> bool:
 
 def _release(error: BaseException | None) -> None:
     """A traceback holds the model that failed, whose memory the next one needs."""
-    while error is not None:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
         traceback.clear_frames(error.__traceback__)
         error = error.__cause__ or error.__context__
 
