@@ -227,4 +227,7 @@ class Engine(ABC, Generic[Plan]):
             logits = self.logits(inputs)
         logits = logits[0] if narrowed else logits[rows, positions]
         numbers, tokens = self.padded([[places[entry[:2]] for entry in wanted], [token for *_, token in wanted]])
-        return torch.stack([logits.log_softmax(1)[numbers, tokens], logits[numbers, tokens]], 1)
+        # In parts, which spares a second copy of the logits.
+        totals = torch.cat([part.logsumexp(1) for part in logits.split(32 if logits.is_cpu else 2048)])
+        chosen = logits[numbers, tokens]
+        return torch.stack([chosen - totals[numbers], chosen], 1)

@@ -20,8 +20,12 @@ logger = logging.getLogger(__name__)
 
 
 def _weight_bytes(auto_class: Any, config: Any, dtype: torch.dtype, checkpoint: Checkpoint) -> int:
-    with torch.device("meta"):
-        outline = auto_class.from_config(deepcopy(config), trust_remote_code=checkpoint.runs_code)
+    """0 if the model cannot be built from its configuration alone. Loading it will then work, or say why not."""
+    try:
+        with torch.device("meta"):
+            outline = auto_class.from_config(deepcopy(config), trust_remote_code=checkpoint.runs_code)
+    except Exception:
+        return 0
     return int(outline.num_parameters()) * dtype.itemsize
 
 
