@@ -1,3 +1,4 @@
+import html
 import re
 import shutil
 import subprocess
@@ -263,6 +264,13 @@ def test_a_users_text_stays_text(show):
         assert SHOWN in texts(page, selector), selector
     assert page.text_content(".body").count(SHOWN) == 4  # the passage, an option, the response and the column
     assert texts(page, "#by-column .groups tbody th") == ["<b>"]
+
+
+def test_a_printed_page_holds_no_workflow_command():
+    name = "x\n::error::boom ##[error]boom"
+    page = report(benchmark({name: PASSAGES[:2]}, {"::stop-commands::x": first}, "article-removal"), "html")
+    assert not re.search(r"(?m)^\s*::|##\[", page)
+    assert f"<dt>{name}</dt>" in html.unescape(page)
 
 
 def test_a_phone_needs_no_scrolling_sideways_and_dark_is_dark(run, show):

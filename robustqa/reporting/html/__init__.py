@@ -1,6 +1,7 @@
 """The report as one HTML file that works offline. Only the item browser needs JavaScript."""
 
 import gc
+import re
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ from robustqa.reporting.html.browser import item_browser
 from robustqa.reporting.html.panels import boards_of, change
 
 _SCRIPTS = ("edits.js", "row.js", "browser.js")
+# Printed to a CI log, these could start a command. A character reference reads the same in a browser.
+_WORKFLOW_COMMAND = re.compile(r"(?m)^[^\S\n]*::|##(?=\[|vso\[)")
 
 
 def _asset(name: str) -> str:
@@ -74,4 +77,4 @@ def to_html(run: Run, by: str | None = None) -> str:
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
-    return page + "\n"
+    return _WORKFLOW_COMMAND.sub(lambda mark: f"{mark[0][:-1]}&#{ord(mark[0][-1])};", page) + "\n"

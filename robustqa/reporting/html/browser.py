@@ -86,10 +86,12 @@ def item_browser(results: Results, answers: Answers) -> Browser | None:
             by_item[cell.dataset, answer.item.id].append((place, answer))
 
     # An item's versions are numbered together, so that deflating finds what its passages share.
-    texts, versions, rows = _Numbering({"": 0}), _Numbering(), []
+    texts, versions = _Numbering({"": 0}), _Numbering()
+    rows: list[tuple[Any, ...]] = []
     for found in by_item.values():
         clean = found[0][1].item
-        about, clean_rows = (texts[clean.id], texts[_meta(clean)]), {}
+        about = texts[clean.id], texts[_meta(clean)]
+        clean_rows: dict[str, int] = {}  # by model; its clean answer comes first
         for place, answer in found:
             item, line = answer.item, answer.line
             note = _note(item) if answer.before else ""
@@ -104,5 +106,5 @@ def item_browser(results: Results, answers: Answers) -> Browser | None:
         (*map(printable, key_of(cell)), cell.draws, scale) for cell, scale in zip(results.cells, scales, strict=True)
     ]
     data = {"texts": list(map(printable, texts)), "versions": list(versions), "cells": cells, "rows": rows}
-    packed = zlib.compress(json.dumps(data, separators=(",", ":")).encode(), level=4)
+    packed = zlib.compress(json.dumps(data, separators=(",", ":")).encode(), level=3)
     return Browser(b64encode(packed).decode(), any(scale != "rank" for scale in scales))
