@@ -1,5 +1,7 @@
 """Runs the SRL predictor of allennlp-models."""
 
+# mypy: disable-error-code="import-not-found, import-untyped"
+
 from __future__ import annotations
 
 import json
@@ -50,7 +52,8 @@ def read_config(archive: Path) -> Any:
         if archive.is_dir():
             return json.loads((archive / "config.json").read_bytes())
         with tarfile.open(archive, "r:gz") as tar:
-            return json.load(next(tar.extractfile(part) for part in tar if Path(part.name) == Path("config.json")))
+            files = (tar.extractfile(part) for part in tar if Path(part.name) == Path("config.json"))
+            return json.load(next(filter(None, files)))
     except (OSError, EOFError, StopIteration, ValueError, tarfile.TarError):
         raise Refusal(f"{archive} is not an AllenNLP archive: a .tar.gz or a folder, with a config.json") from None
 

@@ -1,5 +1,7 @@
 """The model, the goal and the constraints that robustqa adds to TextAttack's recipes."""
 
+# mypy: disable-error-code="import-not-found", allow-subclassing-any
+
 from __future__ import annotations
 
 from typing import Any

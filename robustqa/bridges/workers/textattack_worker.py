@@ -1,5 +1,7 @@
 """Runs TextAttack's recipes and augmenters on one text at a time."""
 
+# mypy: disable-error-code="import-not-found, import-untyped"
+
 from __future__ import annotations
 
 import os
