@@ -22,6 +22,7 @@ from robustqa.errors import DataError, SpecError, explain
 Settings = TypeVar("Settings", bound=BaseModel)
 
 MAX_UNPACKED_BYTES = 1 << 30
+_BEST_DEFLATE_RATIO = 1032
 
 
 def cache_folder() -> Path:
@@ -56,15 +57,22 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
             raise DataError(f"{output} is an input of this job, and would be overwritten; choose another output")
 
 
+def _too_large(source: str) -> str:
+    return f"{source} holds more than the limit of {MAX_UNPACKED_BYTES >> 20:,} MiB, unpacked"
+
+
 def check_size(size: int, source: str) -> None:
     if size > MAX_UNPACKED_BYTES:
-        raise DataError(f"{source} holds more than the limit of {MAX_UNPACKED_BYTES >> 20:,} MiB, unpacked")
+        raise DataError(_too_large(source))
 
 
 def gunzipped(content: bytes, source: str) -> bytes:
     """The content itself if it is not gzipped."""
     if not content.startswith(b"\x1f\x8b"):
         return content
+    # The last bytes declare a size, which is noise in a file that was cut short.
+    if MAX_UNPACKED_BYTES < int.from_bytes(content[-4:], "little") <= len(content) * _BEST_DEFLATE_RATIO:
+        raise DataError(f"{_too_large(source)}, or is cut short")
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:  # measured first, so that too much is never held
             while file.read(1 << 20):

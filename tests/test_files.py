@@ -239,13 +239,14 @@ def test_the_limits_on_nesting_and_options(write_rows):
         load_items(write_rows([OURS | {"options": list(range(1001))}]))
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.zip", "gzips.zip", "a.xlsx"])
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "joined.csv.gz", "a.zip", "gzips.zip", "a.xlsx"])
 def test_the_limit_on_unpacked_size(name, monkeypatch):
     monkeypatch.setattr(storage, "MAX_UNPACKED_BYTES", 1 << 20)
     half = (delimited() + "\n" * 600_000).encode()
     content = {
         "a.csv": half * 2,
-        "a.csv.gz": gzip.compress(half) * 2,
+        "a.csv.gz": gzip.compress(half * 2),
+        "joined.csv.gz": gzip.compress(half) * 2,
         "a.zip": zipped({"a.csv": half, "b.csv": half}),
         "gzips.zip": zipped({"a.csv.gz": gzip.compress(half[:999] + b" " * 600_000), "b.csv.gz": gzip.compress(half)}),
         "a.xlsx": zipped({"[Content_Types].xml": "", "xl/sharedStrings.xml": half * 2}),

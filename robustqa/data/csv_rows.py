@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import Final
 
 from robustqa.data.columns import Columns
 from robustqa.data.grids import OPENING_ROWS, Cells, filled, find_header
@@ -27,7 +28,7 @@ def _cells(text: str, source: str, separator: str, *, quoted: bool = True, padde
             end = line.end()
             yield line[0] if end - start <= MAX_ROW_CHARACTERS else '""x\n'  # ends the row with an error, unread
 
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Final = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(lines(), delimiter=separator, quoting=quoting, skipinitialspace=padded, strict=not padded)
     while end < len(text):
         start, place = end, Place(source, "line", reader.line_num + 1)

@@ -29,8 +29,10 @@ def _stripped(cells: Sequence[str]) -> list[str]:
     return [cell if cell == cell.strip() else cell.strip() for cell in cells]  # a MangledDate stays one
 
 
-def _is_padded(cells: Sequence[str]) -> bool:
-    return all(cell != cell.strip() for cell in cells[1 : _width(cells) - 1] or cells[1:] if cell)
+def _are_padded(rows: Iterable[Sequence[str]]) -> bool:
+    """Nearly every inner cell, since one in quotes often has no space before it."""
+    inner = [cell for cells in rows for cell in cells[1 : _width(cells) - 1] or cells[1:] if cell]
+    return sum(cell != cell.strip() for cell in inner) * 5 > len(inner) * 4
 
 
 def filled(rows: Iterable[Cells]) -> Iterator[Cells]:
@@ -145,7 +147,7 @@ def _without_header(opening: Sequence[tuple[Place, Sequence[str]]]) -> NoHeader 
     if widths[width] * 5 < len(rows) * 4:  # the number of options varies
         width = max(widths)
     first = next((place, cells) for place, cells in opening if sum(not is_empty(cell) for cell in cells) > 2)
-    is_padded = all(_is_padded(cells) for place, cells in opening if place.number >= first[0].number)
+    is_padded = _are_padded(cells for place, cells in opening if place.number >= first[0].number)
     return NoHeader(first[0].number - 1, margin, margin + width, is_padded)
 
 
@@ -165,7 +167,7 @@ def find_header(opening: Sequence[Cells], columns: Columns) -> Header | NoHeader
     for place, cells in readable:
         names = _names(cells)
         if not (layout := layouts.of(filter(None, names))).fault:
-            return Header(place.number, names, layout, _is_padded(cells))
+            return Header(place.number, names, layout, _are_padded([cells]))
     if not named and (shape := _without_header(readable)):
         return shape
     likeliest = next(cells for _, cells in readable if _width(cells) * 2 > widest)

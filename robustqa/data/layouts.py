@@ -107,8 +107,9 @@ def _parts(row: dict[str, Any], layouts: Layouts) -> list[Any] | None:
         raise DataError(f"there are questions under each of {', '.join(lists)}; save one of them as a file of its own")
     if not lists:
         return None
-    passage = layouts.columns.passage or next((key for key in row if fold(key) in _PASSAGE_NAMES), None)
-    shared = {layouts.columns.passage or "passage": row[passage]} if passage in row else {}
+    texts = [key for key, value in row.items() if isinstance(value, str)]
+    passage = layouts.columns.passage or next((key for key in texts if fold(key) in _PASSAGE_NAMES), None)
+    shared = {layouts.columns.passage or "passage": row[passage]} if passage in texts else {}
     return [shared | part if isinstance(part, dict) else part for part in row[lists[0]]]
 
 
