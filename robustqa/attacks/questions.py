@@ -38,7 +38,8 @@ WANTED = (
         ("ARGM-LOC", "ARGM-DIR", "ARGM-GOL"),
         _words(
             r"in|into|inside|at|on|onto|near|next to|along|around|across|under|over|behind|beside|outside|through|from"
-            r"|off|far|close to|(?:back )?to (?:an?|the|his|her|their|my|your)|(?:an?|the) (?:\w+ )?(?:place|area|location)"
+            r"|off|far|close to|(?:back )?to (?:an?|the|his|her|their|my|your)"
+            r"|(?:an?|the) (?:\w+ )?(?:place|area|location)"
         ),
     ),
     Wanted(

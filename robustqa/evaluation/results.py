@@ -10,7 +10,7 @@ from robustqa.storage import readable_json
 Interval = tuple[float, float]
 
 
-class Record(BaseModel, frozen=True):
+class Record(BaseModel, frozen=True, allow_inf_nan=False):
     pass
 
 

@@ -17,6 +17,7 @@ LEGEND = (
     "drop: points of accuracy lost. p: paired test, Holm-corrected. changed: items edited. "
     "flips: items turned from right to wrong in a draw. planted: how often the planted option was chosen."
 )
+FLIP_RATE_LEGEND = "Where no answer is known, flips is how often the model's choice differs from its clean one."
 CONFIDENCE_COLUMNS = ("attack", "CC", "CN", "WN", "WC", "mean p", "ECE")
 CONFIDENCE_LEGEND = (
     "CC, CN: correct and confident, correct but confused. WN, WC: wrong and confused, wrong but confident. "
@@ -67,7 +68,7 @@ def _cell_row(cell: Cell) -> Row:
         return Row((*opening, "", "", "", "", ""))
     if excuse := findings.no_effect(cell):
         return Row((*opening, excuse, "", f"{cell.changed:,}", "", ""))
-    flips = "" if cell.lost is None else f"{cell.lost:,.0f}"
+    flips = f"{cell.lost:,.0f}" if cell.lost is not None else figures.percent(cell.flip_rate)
     planted = "" if cell.planted_chosen is None else figures.percent(cell.planted_chosen)
     return Row(
         (*opening, *_tested(cell), f"{cell.changed:,}", flips, planted), cell.kind == "attack" and _is_loss(cell)
@@ -100,7 +101,7 @@ def _extras(cells: list[Cell]) -> Iterator[Extra]:
 
 def _details(results: Results, model: ModelRecord, cells: list[Cell], size: int) -> str:
     items = counted(size, "item") if cells[0].n == size else f"{cells[0].n:,} of {counted(size, 'item')}"
-    draws = counted(max(cell.draws for cell in cells), "draw")
+    draws = counted(max(cell.draws for cell in cells if not cell.by_position), "draw")
     keys = ("norm", "pieces") if model.settings.get("style", "likelihood") == "likelihood" else ()
     scoring = [f"{key}={model.settings[key]}" for key in keys if key in model.settings]
     facts = [items, draws, f"seed {results.seed}", *scoring, model.device, model.dtype]
@@ -134,10 +135,11 @@ def sections(run: Run) -> list[Section]:
         rows += [Row((one_line(f"{c.attack} vs control"), "", *_tested(c), "", "", ""), _is_loss(c)) for c in contrasts]
         by_attack = {contrast.attack: contrast for contrast in contrasts}
         sentences = [
-            *findings.clean_findings(clean, datasets[dataset].chance),
-            *(findings.attack_finding(cell, by_attack.get(cell.attack)) for cell in attacked),
+            *findings.clean_findings(clean, datasets[dataset]),
+            *(findings.attack_finding(cell, by_attack.get(cell.attack), datasets[dataset].chance) for cell in attacked),
             *map(findings.contrast_finding, contrasts),
-            *map(findings.worst_case_finding, worst_cases),
+            *(findings.worst_case_finding(worst, results) for worst in worst_cases),
+            *findings.published_findings(cells, results.published),
         ]
         details = _details(results, models[model], cells, datasets[dataset].size)
         title = one_line(f"{model} on {dataset}")
@@ -153,4 +155,5 @@ def sections(run: Run) -> list[Section]:
 
 def legends(made: list[Section]) -> list[str]:
     has_attacks, has_confidence = any(len(one.rows) > 1 for one in made), any(one.confidence for one in made)
-    return [LEGEND] * has_attacks + [CONFIDENCE_LEGEND] * has_confidence
+    has_no_answers = any(len(one.rows) > 1 and one.rows[0].cells[1] == figures.NOTHING for one in made)
+    return [LEGEND] * has_attacks + [FLIP_RATE_LEGEND] * has_no_answers + [CONFIDENCE_LEGEND] * has_confidence

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from robustqa.display import one_line
@@ -32,6 +31,16 @@ def _passage_lines(before: str | None, after: str | None) -> Iterator[DiffLine]:
             yield DiffLine("+", _shortened(words), f"passage, {len(words)} words")
 
 
+def _option_lines(clean: Item, attacked: Item, chosen: Collection[int]) -> Iterator[DiffLine]:
+    matcher = SequenceMatcher(None, clean.options, attacked.options, autojunk=False)
+    for change, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if change != "equal":
+            yield from (DiffLine("-", f"  {one_line(old)}") for old in clean.options[old_start:old_end])
+        for place, new in enumerate(attacked.options[new_start:new_end], new_start):
+            note = "right" if new == attacked.answer_text else "now chosen" if place in chosen else ""
+            yield DiffLine(" " if change == "equal" else "+", f"  {one_line(new)}", note)
+
+
 def diff_items(clean: Item, attacked: Item, chosen: Collection[int] = ()) -> list[DiffLine]:
     """`chosen` holds the places of the options that a model picks after the attack."""
     lines = list(_passage_lines(clean.passage, attacked.passage))
@@ -39,10 +48,4 @@ def diff_items(clean: Item, attacked: Item, chosen: Collection[int] = ()) -> lis
         lines.append(DiffLine(" ", one_line(clean.question)))
     else:
         lines += [DiffLine("-", one_line(clean.question)), DiffLine("+", one_line(attacked.question))]
-    for place, (old, new) in enumerate(zip_longest(clean.options, attacked.options)):
-        if old not in (None, new):
-            lines.append(DiffLine("-", f"  {one_line(old)}"))
-        if new is not None:
-            note = "right" if new == attacked.answer_text else "now chosen" if place in chosen else ""
-            lines.append(DiffLine(" " if old == new else "+", f"  {one_line(new)}", note))
-    return lines
+    return lines + list(_option_lines(clean, attacked, chosen))

@@ -1,9 +1,9 @@
 """A plain sentence for each thing that a run found."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from robustqa.display import counted
-from robustqa.evaluation.results import Cell, Contrast, WorstCase
+from robustqa.evaluation.results import Cell, Contrast, DatasetRecord, Published, Results, WorstCase
 from robustqa.reporting.figures import is_significant, percent, points
 from robustqa.spec import split_chain
 
@@ -17,7 +17,10 @@ def no_effect(cell: Cell) -> str | None:
     return "no effect by construction" if cell.unseen == cell.changed else None
 
 
-def clean_findings(cell: Cell, chance: float) -> Iterator[str]:
+def clean_findings(cell: Cell, dataset: DatasetRecord) -> Iterator[str]:
+    chance = dataset.chance
+    if dataset.skipped:
+        yield f"{counted(dataset.skipped, 'bad row')} of the data could not be read, and played no part."
     if cell.accuracy is None or cell.accuracy_ci is None:
         yield "No answers were found, so there is no accuracy. If your file has them, name the column with answer=."
     else:
@@ -43,7 +46,8 @@ def _verdict(cell: Cell, contrast: Contrast | None) -> str:
     if no_effect(cell):
         return f"{cell.attack} has no effect by construction: the model's input is the same with and without it."
     if cell.drop is None or cell.drop_ci is None:
-        return f"{cell.attack} changed {counted(cell.changed, 'item')}."
+        flips = "" if cell.flip_rate is None else f", and {percent(cell.flip_rate)} of the model's choices"
+        return f"{cell.attack} changed {counted(cell.changed, 'item')}{flips}."
     size = f"{points(abs(cell.drop))} points"
     if is_significant(cell.p_value) and not is_significant(cell.p_holm):
         direction = "lower" if cell.drop > 0 else "raise"
@@ -70,8 +74,12 @@ def _meaning(cell: Cell, contrast: Contrast | None) -> str:
     return ": the model is brittle to it" if cell.kind == "attack" and fell and beats_control else ""
 
 
-def attack_finding(cell: Cell, contrast: Contrast | None) -> str:
+def attack_finding(cell: Cell, contrast: Contrast | None, chance: float) -> str:
     sentences = [_verdict(cell, contrast)]
+    if cell.attack == "choices-only" and cell.accuracy_ci and cell.accuracy_ci[0] > chance:
+        sentences.append(f"The options alone give it {percent(cell.accuracy)}, against {percent(chance)} by chance.")
+    if cell.queries is not None:
+        sentences.append(f"The search asked the model about {counted(cell.queries, 'input')}.")
     if cell.left_alone:
         reasons = [f"{reason}: {count:,}" for reason, count in cell.left_alone.items()]
         why = "; ".join(reasons if len(reasons) > 1 else cell.left_alone)
@@ -93,6 +101,25 @@ def contrast_finding(contrast: Contrast) -> str:
     )
 
 
-def worst_case_finding(worst: WorstCase) -> str:
+def _attacks_in_words(attacks: Sequence[str], results: Results) -> str:
+    """By the name of a set, if they are exactly its attacks."""
+    lesser = {cell.attack for cell in results.cells if cell.kind != "attack"}
+    listed = " and ".join(filter(None, [", ".join(attacks[:-1]), attacks[-1]]))
+    for known in results.attack_sets:
+        if set(known.attacks) - lesser == set(attacks):
+            return f"the set {known.name}{f', version {known.version}' if known.version else ''} ({listed})"
+    return listed
+
+
+def worst_case_finding(worst: WorstCase, results: Results) -> str:
     low, high = map(points, worst.accuracy_ci)
-    return f"Worst-case accuracy under {' and '.join(worst.attacks)} is {percent(worst.accuracy)} ({low} to {high})."
+    attacks = _attacks_in_words(worst.attacks, results)
+    return f"Worst-case accuracy under {attacks} is {percent(worst.accuracy)} ({low} to {high})."
+
+
+def published_findings(cells: Sequence[Cell], published: Sequence[Published]) -> Iterator[str]:
+    for cell in cells:
+        for one in published:
+            if (one.dataset, one.model, one.attack) == (cell.dataset, cell.model, cell.attack):
+                where = "clean" if cell.kind == "clean" else f"under {cell.attack}"
+                yield f"Published: {100 * one.accuracy:g}% {where} ({one.source}); here {percent(cell.accuracy)}."
