@@ -56,7 +56,7 @@ def _protect(text: str, also: str = "") -> str:
 def parse_spec(text: str) -> Spec:
     head, *pairs = _split(text, ",")
     name, *rest = _split(head, ":")
-    if not name.strip():
+    if not _unprotect(name):
         raise SpecError(f"{text!r} has no name; a spec is NAME[:TARGET][,key=value...]")
     settings: dict[str, str] = {}
     for pair in pairs:

@@ -270,5 +270,5 @@ def test_race(real_data):
 
 
 def test_piqa(real_data):
-    items = load_items(f"{real_data}/layouts/piqa-valid.jsonl,answers=piqa-valid-labels.lst")
+    items = load_items(f"{real_data}/layouts/piqa-valid.jsonl")
     assert [str(item.answer) for item in items] == (real_data / "layouts/piqa-valid-labels.lst").read_text().split()

@@ -49,7 +49,7 @@ def test_any_text_is_a_spec_or_a_clear_error(text):
     except SpecError:
         return
     assert "+".join(split_chain(text)) == text
-    assert not spec.name or parse_spec(str(spec)) == spec  # no registry knows the name "[]"
+    assert parse_spec(str(spec)) == spec
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=50)

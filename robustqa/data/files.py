@@ -10,8 +10,7 @@ from pydantic import Field
 
 from robustqa.data.collect import RowSource
 from robustqa.data.folders import files_under
-from robustqa.data.formats import Reader
-from robustqa.data.json_rows import json_rows as json_rows
+from robustqa.data.formats import Reader, answers_beside
 from robustqa.data.rows import Table
 from robustqa.errors import DataError
 from robustqa.item import Item
@@ -55,7 +54,8 @@ class DataFile(RowSource):
 
     def files(self) -> list[Path]:
         path = self.locate(self.target)
-        return [path, *files_under(path), *filter(None, [self._answers_path()])]
+        answers = [self._answers_path(), (beside := answers_beside(path)) and path.with_name(beside)]
+        return [path, *files_under(path), *filter(None, answers)]
 
     def tables(self) -> Iterable[Table]:
         return Reader(self, self.sheet, self.split).tables(self.locate(self.target), self._answers_path())

@@ -4,10 +4,11 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 
 from robustqa.data.arrow_rows import SIGNATURES, arrow_table
-from robustqa.data.columns import Columns, fold
+from robustqa.data.columns import Columns, Layouts, fold
 from robustqa.data.csv_rows import csv_rows
 from robustqa.data.folders import answer_files, data_files, files_under, stem
 from robustqa.data.json_rows import json_rows
@@ -64,7 +65,13 @@ class Reader:
         table = self._table(content, source)
         if answers:
             return [_with_answers(table, _content(answers), str(answers))]
-        if beside := _answers_beside(path):
+        if beside := answers_beside(path):
+            rows = iter(table.rows)
+            first = list(islice(rows, 1))
+            table = replace(table, rows=chain(first, rows))
+            if any(isinstance(row, dict) and not Layouts(self.columns).of(row).answer for _, row in first):
+                logger.info("%s has no answers, so they are read from %s.", path, beside)
+                return [_with_answers(table, _content(path.with_name(beside)), beside)]
             logger.warning("%s: to use the answers in the file beside it, add answers=%s to the spec", path, beside)
         return [table]
 
@@ -106,7 +113,7 @@ class Reader:
         return Table(csv_rows(text, source, self.columns))
 
 
-def _answers_beside(path: Path) -> str | None:
+def answers_beside(path: Path) -> str | None:
     try:
         return answer_files(file.name for file in path.parent.iterdir()).get(stem(path.name))
     except OSError:
