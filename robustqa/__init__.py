@@ -17,6 +17,7 @@ __all__ = [
     "benchmark",
     "import_conceptnet",
     "label_roles",
+    "leaderboard",
     "load_items",
     "load_run",
     "parse_amr",
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from robustqa.item import Item
     from robustqa.language.srl import label_roles
     from robustqa.reporting import report
+    from robustqa.reporting.leaderboard import leaderboard
 
 _HOMES = {
     "Item": "item",
@@ -45,6 +47,7 @@ _HOMES = {
     "benchmark": "api",
     "import_conceptnet": "api",
     "label_roles": "language.srl",
+    "leaderboard": "reporting.leaderboard",
     "load_items": "api",
     "load_run": "evaluation.run",
     "parse_amr": "api",

@@ -11,10 +11,16 @@ import click
 from robustqa import __version__
 from robustqa.cli.attack import attack
 from robustqa.cli.benchmark import benchmark
+from robustqa.cli.bridge import bridge
+from robustqa.cli.cache import cache
+from robustqa.cli.compare import compare
 from robustqa.cli.conceptnet import conceptnet
 from robustqa.cli.data import data
+from robustqa.cli.exchange import export, import_results
+from robustqa.cli.leaderboard import leaderboard
 from robustqa.cli.listing import list_components
 from robustqa.cli.parse import parse
+from robustqa.cli.plugins import add_plugin_option
 from robustqa.cli.report import report
 from robustqa.cli.train import train
 from robustqa.display import printable
@@ -74,5 +80,21 @@ def main(debug: bool) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-for command in (attack, benchmark, conceptnet, data, list_components, parse, report, train):
+for command in (
+    attack,
+    benchmark,
+    bridge,
+    cache,
+    compare,
+    conceptnet,
+    data,
+    export,
+    import_results,
+    leaderboard,
+    list_components,
+    parse,
+    report,
+    train,
+):
     main.add_command(command)
+add_plugin_option(main)
