@@ -100,6 +100,6 @@ if __name__ == "__main__":
     )
     print_table(
         f"The fall in points that fails {POWER:.0%} of {count // 5:,} reports (and the gate's estimate of it):",
-        {name: DESIGNS[name] for name in ("independent", "clusters, ties, 3 draws")},
+        {"independent": DESIGNS["independent"]},
         lambda *setting: detected(*setting, count // 5),
     )
