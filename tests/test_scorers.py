@@ -21,8 +21,8 @@ ITEMS = [
 ]
 
 
-def scores(spec, items=ITEMS, **options):
-    return [line["scores"] for line in benchmark(items, spec, "clean", **options).predictions]
+def scores(spec, items=ITEMS, dtype="float32", **options):
+    return [line["scores"] for line in benchmark(items, spec, "clean", dtype=dtype, **options).predictions]
 
 
 def close(rows, tolerance=1e-4):
@@ -110,7 +110,7 @@ class TestEveryKind:
         assert after == pytest.approx(before, abs=1e-4)
 
     def test_batches_and_order_do_not_matter(self, tiny, kind, architecture):
-        scorer = MODELS.build(str(tiny(kind, architecture))).scorer(Runtime())
+        scorer = MODELS.build(str(tiny(kind, architecture))).scorer(Runtime(dtype="float32"))
         queries = list(map(Query.of, load_items("sample")[::5]))
         together = [[score.value for score in row] for row in scorer.score(queries[::-1])][::-1]
         assert together == close([score.value for score in scorer.score([query])[0]] for query in queries)
@@ -235,7 +235,7 @@ def test_a_cpu_runs_in_float32_whatever_was_saved(tiny, tmp_path):
     folder = shutil.copytree(tiny("causal", "llama"), tmp_path / "half")
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"dtype": "bfloat16"}))
-    assert scores(folder, device="cpu") == close(scores(tiny("causal", "llama"), device="cpu"), 1e-6)
+    assert scores(folder, dtype="auto", device="cpu") == close(scores(tiny("causal", "llama"), device="cpu"), 1e-6)
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])

@@ -15,7 +15,7 @@ import transformers
 from workloads import AUTO_CLASSES, MLM_TOKENS
 
 # Sequences in a batch. The sample on which they are compared is a little over the largest.
-CPU_SIZES = {"causal": (8, 16, 32, 64), "mlm": (2, 4, 8), "mcq": (32, 64, 128, 256)}
+CPU_SIZES = {"causal": (4, 8, 16, 32, 64), "mlm": (2, 4, 8), "mcq": (32, 64, 128, 256)}
 GPU_FACTOR = 8
 
 

@@ -54,7 +54,7 @@ def _attend(
 ) -> tuple[Tensor, None]:
     def gather(states: Tensor, places: Tensor) -> Tensor:
         chosen = states[0].transpose(0, 1).index_select(0, places.flatten())
-        return chosen.unflatten(0, places.shape).transpose(1, 2)
+        return chosen.view(*places.shape, *chosen.shape[1:]).transpose(1, 2)
 
     tokens = query.shape[2]
     eager = sys.modules[type(module).__module__].eager_attention_forward
