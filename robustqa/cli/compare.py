@@ -1,5 +1,7 @@
 """robustqa compare"""
 
+import atexit
+import gc
 import logging
 import os
 from collections.abc import Callable, Mapping
@@ -48,6 +50,7 @@ def compare(
     from robustqa.reporting.logs import defused
     from robustqa.storage import protect_inputs
 
+    atexit.register(gc.freeze)  # the last collection would take a sixth of the command's time
     outputs = {name: path for name, path in (("junit", junit), ("markdown", markdown)) if path}
     if junit and markdown and junit.resolve() == markdown.resolve():
         raise click.UsageError("--junit and --markdown need different files")
