@@ -59,6 +59,7 @@ def test_attack(spec):
     check_attack(spec, skip=["process"])
 
 
+@pytest.mark.slow
 def test_attacks_in_another_process():
     """The contract that the test above leaves out, with one process for them all."""
     recipes, items = list(map(one_recipe, BY_NAME)), attack_items()
@@ -130,15 +131,12 @@ def test_a_bad_attack_is_caught(component, contracts):
     assert broken(check_attack, component, skip=["process"]) == contracts
 
 
-class UsesHash(plugin.Attack):
-    keyword = "uses-hash"
-
-    def edit(self, item, rng):
-        return marked(item, hash(item.question))
-
-
 def test_an_attack_that_differs_between_processes_is_caught():
-    assert broken(check_attack, UsesHash) == {"process"}
+    example = Path(__file__).parents[1] / "attacks/example-plugin/robustqa_example.py"
+    Path("hashed.py").write_text(example.read_text().replace("*sounds", "str(hash(item.question))"))
+    with temporarily():
+        plugin.load("hashed.py")
+        assert broken(check_attack, "hesitate") == {"process"}
 
 
 class Peeks(Attack):

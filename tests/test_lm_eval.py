@@ -50,7 +50,7 @@ def log_as_the_harness(date="2026-01-01T10-00-00.5", model="org/m", tasks="*"):
                 for place, row in enumerate(map(json.loads, rows)):
                     pairs = [{"arg_0": row["prompt"], "arg_1": dataset["delimiter"] + one} for one in row["choices"]]
                     sample = {"doc_id": place, "doc": {"id": row["id"]}}
-                    sample["arguments"] = {f"gen_args_{number}": pair for number, pair in enumerate(pairs)}
+                    sample["arguments"] = {f"gen_args_{number}": pair for number, pair in list(enumerate(pairs))[::-1]}
                     sample["filtered_resps"] = [[str(len(option)), "False"] for option in row["options"]]
                     print(json.dumps(sample), file=out)
     (folder / f"results_{date}.json").write_text(json.dumps(results))
@@ -70,7 +70,9 @@ def test_an_imported_run_is_the_one_that_benchmark_makes(cli, export):
     ours = benchmark("items.jsonl", "longest", ATTACKS, repeats=2, seed=3, limit=8, out="ours")
     for part in ("cells", "worst_cases", "datasets"):
         assert figures(getattr(theirs.results, part)) == figures(getattr(ours.results, part))
-    assert (theirs.predictions, theirs.item_lines) == (ours.predictions, load_run("ours").item_lines)
+    for line, expected in zip(theirs.predictions, ours.predictions, strict=True):
+        assert expected.items() <= line.items()  # log-likelihoods also have a confidence
+    assert theirs.item_lines == load_run("ours").item_lines
     assert cli("compare", "ours", "tasks/run").exit_code == cli("report", "tasks/run").exit_code == 0
 
 

@@ -82,6 +82,7 @@ def test_the_examples_in_the_manual_work(cli):
     assert re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)[0] in (EXAMPLE / "pyproject.toml").read_text()
 
 
+@pytest.mark.slow
 def test_the_example_package_installs_and_is_found():
     shutil.copytree(EXAMPLE, "example")
     options = ["--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir", "--target", "site"]

@@ -95,7 +95,8 @@ class Log:
 
     def _shows(self, sample: _Sample, row: Row, delimiter: str) -> bool:
         """Whether the requests are the row's. A chat template or a system instruction wraps the prompt."""
-        requests, count = list(sample.arguments.values()), len(row.choices)
+        requests = [sample.arguments.get(f"gen_args_{place}", {}) for place in range(len(sample.arguments))]
+        count = len(row.choices)
         if len(requests) != len(sample.filtered_resps) or len(requests) not in (count, 2 * count):
             return False
         is_wrapped = self.results.chat_template or self.results.system_instruction
