@@ -2,17 +2,41 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-slow lint pins
+.PHONY: demo test gate baseline test-slow test-bridges speed gpu lint pins
 
 demo: $(READY)
 	$(BIN)/robustqa benchmark
 
-test: lint
-	$(BIN)/pytest
+# One thread a worker, since the tests' models are too small to gain from more.
+test: lint gate
+	OMP_NUM_THREADS=1 CUDA_VISIBLE_DEVICES= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+GATED := $(BIN)/robustqa benchmark tests/gate/suite.toml --device cpu --no-cache --out runs/gate > /dev/null
+
+gate: $(READY)
+	$(GATED)
+	$(BIN)/robustqa compare tests/gate/baseline.json runs/gate --suite tests/gate/suite.toml --strict --max-drop 0
+
+baseline: $(READY)
+	$(GATED)
+	cp runs/gate/results.json tests/gate/baseline.json
 
 # Whole benchmarks against independent figures; needs ROBUSTQA_DATA.
 test-slow: $(READY)
 	$(BIN)/pytest -m slow
+
+# Installs TextAttack and AllenNLP in environments of their own, if they are missing.
+test-bridges: $(READY)
+	$(BIN)/pytest -m bridges
+
+speed: $(READY)
+	$(BIN)/python benchmarks/speed/run.py
+
+# Downloads nothing, so it needs .venv to be there already.
+gpu:
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'there is no CUDA device'"
+	HF_HUB_OFFLINE=1 $(BIN)/pytest tests/test_devices.py
+	HF_HUB_OFFLINE=1 $(BIN)/python benchmarks/speed/run.py --device cuda --offline
 
 lint: $(READY)
 	$(BIN)/ruff check .

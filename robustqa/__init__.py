@@ -15,6 +15,7 @@ __all__ = [
     "UnfinishedRunError",
     "attack",
     "benchmark",
+    "compare",
     "import_conceptnet",
     "label_roles",
     "leaderboard",
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from robustqa.item import Item
     from robustqa.language.srl import label_roles
     from robustqa.reporting import report
+    from robustqa.reporting.gate import compare
     from robustqa.reporting.leaderboard import leaderboard
 
 _HOMES = {
@@ -45,6 +47,7 @@ _HOMES = {
     "UnfinishedRunError": "evaluation.runner",
     "attack": "api",
     "benchmark": "api",
+    "compare": "reporting.gate",
     "import_conceptnet": "api",
     "label_roles": "language.srl",
     "leaderboard": "reporting.leaderboard",

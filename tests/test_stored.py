@@ -25,7 +25,7 @@ def test_a_run_opens_whole():
 def test_a_suite_its_attacked_set_and_its_checkpoint_give_the_stored_scores():
     assert [item.attack["name"] for item in load_items("attacked.jsonl")] == ["srl"] * 6
     for now, then in zip(benchmark(suite="suite.toml").predictions, load_run("run").predictions, strict=True):
-        assert now == then | {"scores": pytest.approx(then["scores"], abs=1e-4)}
+        assert {key: now[key] for key in then} == then | {"scores": pytest.approx(then["scores"], abs=1e-4)}
 
 
 def test_an_unfinished_checkpoint_resumes(caplog):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from random import Random
 from typing import Any, ClassVar, Literal
@@ -33,6 +33,9 @@ class Choice:
         return plant(item, self.slot, text, predicate=self.predicate.text, role=self.argument.role, **notes)
 
 
+Filler = Callable[[Item, Choice, Random], Edit | Skip]
+
+
 def _verbs_first(predicates: list[Predicate]) -> list[Predicate]:
     return [predicate for predicate in predicates if predicate.is_verb] or predicates
 
@@ -40,6 +43,11 @@ def _verbs_first(predicates: list[Predicate]) -> list[Predicate]:
 def _keeping(predicates: Iterable[Predicate], is_kept: Callable[[Argument], bool]) -> list[Predicate]:
     narrowed = (replace(one, arguments=tuple(filter(is_kept, one.arguments))) for one in predicates)
     return [predicate for predicate in narrowed if predicate.arguments]
+
+
+def _without(taken: Argument, predicates: Iterable[Predicate], item: Item) -> list[Predicate]:
+    options = [taken.as_option(item)]
+    return _keeping(predicates, lambda other: can_stand_among(other.as_option(item), options))
 
 
 def _together(edits: Sequence[Edit]) -> Edit:
@@ -132,30 +140,33 @@ class SrlAttack(RoleAttack):
 
     def _choose(self, item: Item, usable: list[Predicate], rng: Random) -> Iterator[Choice]:
         slots = wrong_slots(item)
-        for _ in range(min(self.count, len(slots))):
+        for left in reversed(range(min(self.count, len(slots)))):
             slot = slots.pop(rng.randrange(len(slots)))  # drawn first, so that every variant fills the same slot
             predicate = rng.choice(_verbs_first(usable))
             argument = rng.choice(predicate.arguments)
             yield Choice(slot, predicate, argument)
-            taken = [argument.as_option(item)]
-            if not (
-                usable := _keeping(usable, lambda other, taken=taken: can_stand_among(other.as_option(item), taken))
-            ):
+            if not left or not (usable := _without(argument, usable, item)):
                 return
 
-    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
-        predicates = self.predicates(items)
+    def _planting(self, predicates: dict[str, list[Predicate]], fill: Filler) -> Editor:
+        usable_in = lru_cache(1)(lambda item: self.usable(item, predicates))  # an item's draws come one after another
 
         def edit(item: Item, rng: Random) -> Edit | Skip:
-            usable = self.usable(item, predicates)
+            usable = usable_in(item)
             if isinstance(usable, Skip):
                 return usable
             edits: list[Edit] = []
-            for choice in self._choose(item, usable, rng):
-                edits.append(choice.plant(edits[-1].item if edits else item))
+            for choice in list(self._choose(item, usable, rng)):  # all of srl's draws come before a control's own
+                made = fill(edits[-1].item if edits else item, choice, rng)
+                if isinstance(made, Skip):
+                    return made
+                edits.append(made)
             return _together(edits)
 
         return edit
+
+    def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
+        return self._planting(self.predicates(items), lambda item, choice, _: choice.plant(item))
 
 
 class SrlControl(SrlAttack):
@@ -175,7 +186,7 @@ class SrlControl(SrlAttack):
                 for argument in predicate.arguments:
                     by_length[len(argument.text.split())].append((donor, predicate, argument))
 
-        def twin(item: Item, choice: Choice, rng: Random) -> Edit | None:
+        def twin(item: Item, choice: Choice, rng: Random) -> Edit | Skip:
             wanted = len(choice.argument.text.split())
             own_words = set(words_of(" ".join([item.question, *self.texts(item)])))
             for length in sorted(by_length, key=lambda length: (abs(length - wanted), length)):
@@ -187,17 +198,6 @@ class SrlControl(SrlAttack):
                     echoes = own_words & (argument.content or set(words_of(argument.text)))
                     if donor.question != item.question and not echoes and is_usable(argument, item):
                         return Choice(choice.slot, predicate, argument).plant(item, donor=donor.content_hash)
-            return None
+            return Skip("no other question has a usable argument")
 
-        def edit(item: Item, rng: Random) -> Edit | Skip:
-            usable = self.usable(item, predicates)
-            if isinstance(usable, Skip):
-                return usable
-            edits: list[Edit] = []
-            for choice in list(self._choose(item, usable, rng)):  # all of srl's draws come before the control's own
-                if not (made := twin(edits[-1].item if edits else item, choice, rng)):
-                    return Skip("no other question has a usable argument")
-                edits.append(made)
-            return _together(edits)
-
-        return edit
+        return self._planting(predicates, twin)

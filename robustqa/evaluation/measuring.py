@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from robustqa.attacks import CLEAN
 from robustqa.attacks.recipe import Attacked
 from robustqa.evaluation import statistics
-from robustqa.evaluation.confidence import analyse
+from robustqa.evaluation.confidence import analyse, judge
 from robustqa.evaluation.credit import credit, encode_credits, share_of_top, top_places
 from robustqa.evaluation.planning import Trial
 from robustqa.evaluation.results import Cell, Contrast, PositionAccuracy, WorstCase
@@ -182,4 +182,6 @@ class Measurement:
                         line["logits"] = [score.logit for score in scores]
                     if scores and scores[0].response is not None:
                         line["response"] = scores[0].response
+                    if scores and item.answer is not None and self._scale in ("log", "probability"):
+                        line["confident"] = judge(item, scores, self._scale).confident
                     yield line

@@ -45,7 +45,10 @@ def prepare_trials(job: Job) -> dict[str, Trial]:
         items = dataset.sample(job.limit, job.seed)
         if count := underscored(items):
             logger.warning(
-                "%s: %d questions have underscores, which are text; a blank is %s", dataset.name, count, BLANK
+                "%s: %d questions have underscores, which are text; a blank is %s, or add blank=_ to the spec",
+                dataset.name,
+                count,
+                BLANK,
             )
         if any(item.attack for item in items):
             logger.warning("%s is already attacked, and counts as clean; to compare it, use -a file:", dataset.name)

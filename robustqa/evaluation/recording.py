@@ -57,7 +57,7 @@ def _dataset_record(trial: Trial) -> DatasetRecord:
         hashes=[item.content_hash for item in items],
         clusters=clusters_of(items),
         meta=_short_meta(items),
-        skipped=getattr(trial.dataset, "skipped", 0),
+        skipped=trial.dataset.skipped,
     )
 
 

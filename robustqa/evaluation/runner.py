@@ -75,7 +75,7 @@ def _measure(
         return Measurement(label, trial, scorer, examiner.reply)
 
 
-def _check_folder(job: Job, out: Path) -> bool:
+def check_folder(job: Job, out: Path) -> bool:
     """Refuses, before any work, a folder that cannot take the run. Tells whether it holds a finished one."""
     protect_inputs([out / name for name in RUN_FILES], job.files())
     nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
@@ -100,7 +100,7 @@ def _release(error: BaseException | None) -> None:
 
 def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None, cluster: Cluster | None = None) -> Run:
     """With a `cluster`, this is its rank 0."""
-    holds_finished_run = out is not None and _check_folder(job, out)
+    holds_finished_run = out is not None and check_folder(job, out)
     if holds_finished_run:
         logger.warning("%s holds a finished run, which this one will replace when it finishes", out)
     errors: dict[str, ModelError] = {}

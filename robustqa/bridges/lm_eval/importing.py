@@ -19,7 +19,7 @@ from robustqa.evaluation.planning import Trial
 from robustqa.evaluation.recording import assemble
 from robustqa.evaluation.results import ModelRecord
 from robustqa.evaluation.run import Run
-from robustqa.evaluation.runner import _check_folder
+from robustqa.evaluation.runner import check_folder
 from robustqa.item import BLANK
 from robustqa.models.base import Query, Score, Scorer, Scores
 from robustqa.spec import Spec
@@ -135,7 +135,7 @@ def import_logs(folder: Path, paths: Sequence[Path], *, norm: Norm, name: str | 
                 measurements.append(Measurement(model.name, trial, replay, examiner.reply))
 
     job = Job((), None, manifest.seed, manifest.repeats, manifest.limit, manifest.suite, manifest.attack_sets)
-    if _check_folder(job, out):
+    if check_folder(job, out):
         logger.warning("%s holds a finished run, which this one replaces", out)
     run = assemble(job, trials, models, measurements, {})
     # The scores came from the harness's libraries, not ours; and only the chosen items were exported.
