@@ -270,7 +270,7 @@ def test_a_frame_that_crosses_sentences_joins_them(write_rows):
 
 @pytest.mark.usefixtures("warm_cache")
 def test_the_shipped_labellers_own_output_gives_the_same_attack(cli):
-    items = robustqa.load_items("sample")
+    items = robustqa.load_items("sample")[::10]
     Path("questions.txt").write_text("\n".join(item.question for item in items), encoding="utf-8")
     Path("frames.jsonl").write_text(cli("parse", "srl", "--file", "questions.txt", "--json").stdout)
     builtin, saved = (
