@@ -155,17 +155,17 @@ def test_an_install_needs_a_suitable_python_and_spares_other_files(cli, monkeypa
 @pytest.mark.parametrize(
     ("edited", "is_kept"),
     [
-        ("A noet on reactoin A: 5 caTs are not @placeholder.", True),
-        ("A not on reaction A: 5 cats are not @placeholder.", False),
-        ("A note on reaction A: 5 cats are knot @placeholder.", False),
-        ("A note on reaction A: 55 cats are not @placeholder.", False),
-        ("A note on reaction: 5 cats are not @placeholder.", False),
-        ("A note on reaction A: 5 cats are not @placehodler.", False),
-        ("A note on reaction A: 5 cats are @placeholder not.", False),
+        ("A cat made a noet on reacTion A: all 5 are not @placeholder.", True),
+        ("A cat made a not on reaction A: all 5 are not @placeholder.", False),
+        ("A cat made a note on reaction A: all 5 are knot @placeholder.", False),
+        ("A cat made a note on reaction A: all 55 are not @placeholder.", False),
+        ("A cat made a note on reaction: all 5 are not @placeholder.", False),
+        ("A cat made a note on reaction A: all 5 are not @placehodler.", False),
+        ("A cat made a note on reaction A: all 5 are @placeholder not.", False),
     ],
 )
 def test_edits_may_not_touch_or_add_protected_text(edited, is_kept):
-    assert keeps_protected("A note on reaction A: 5 cats are not @placeholder.", edited) == is_kept
+    assert keeps_protected("A cat made a note on reaction A: all 5 are not @placeholder.", edited) == is_kept
 
 
 @pytest.mark.parametrize(
