@@ -1,5 +1,6 @@
 """The functions that the package exports, and that the command line calls."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     import penman
 
     from robustqa.language.graphs.graph import QuestionGraph
+
+logger = logging.getLogger(__name__)
 
 
 def load_items(data: SpecLike = DEFAULT_DATA) -> list[Item]:
@@ -42,11 +45,16 @@ def attack(
     recipe = one_recipe(spec)
     items = load_dataset(data).items
     if model is None:
-        return [forms[0] for forms in recipe.apply(items, items, seed).forms]
-    if not recipe.searches:
+        attacked = recipe.apply(items, items, seed)
+    elif not recipe.searches:
         raise SpecError(f"{recipe.spec} does not search, so a model would have no effect")
-    with examining(build_model(model, None, Path()).scorer(Runtime()), recipe.spec) as judge:
-        return [forms[0] for forms in recipe.apply(items, items, seed, judge=judge).forms]
+    else:
+        with examining(build_model(model, None, Path()).scorer(Runtime()), recipe.spec) as judge:
+            attacked = recipe.apply(items, items, seed, judge=judge)
+    if attacked.draw_count > 1:
+        message = "%s gives an item up to %d variants, and this is only the first; a benchmark runs them all"
+        logger.warning(message, recipe.spec, attacked.draw_count)
+    return attacked.draws[0]
 
 
 def benchmark(

@@ -9,7 +9,8 @@ import pytest
 from robustqa import Item, RobustQAError, attack, benchmark, load_items, save_items
 from robustqa.attacks.form import match_form
 from robustqa.attacks.negation import is_negative
-from robustqa.attacks.rules import find_fault, refers_to_other_options
+from robustqa.attacks.references import refers_to_other_options
+from robustqa.attacks.rules import find_fault
 
 pytestmark = pytest.mark.usefixtures("warm_cache")
 
@@ -172,6 +173,14 @@ def test_negative_questions():
         "They are all mammals, except which animal?",
         "Which is the least useful tool?",
         "A kind word should not cause what feeling?",
+        "Which of the following is not a mammal? Select the best answer.",
+        "Which drug was not prescribed by Dr. Smith?",
+        "Which of these cities is not in the U.S. state of Texas?",
+        "All of the following are mammals, with the exception of",
+        "Which statement about whales is inaccurate?",
+        "Which of these has no backbone?",
+        "Which is the odd one out?",
+        "All of these can fly but the",
     ]
     plain = [
         "Where do you get a pen if you do not have one?",
@@ -196,8 +205,21 @@ def test_options_that_refer_to_others():
         "Only A",
         "A, B, and C",
         "all the above",
+        "Both A and B are true statements",
+        "A, B, and C are all correct",
+        "B and C, but not A",
+        "Both 1 and 2",
+        "Options 1 and 2",
+        "(1) and (2)",
+        "All three",
+        "All three of the above",
+        "All of these factors",
+        "Not listed above",
+        "Same as above",
+        "The first two options",
     ]
     plain = ["above ground", "None", "both positive and negative", "all of us", "vitamins A and D", "a", "eat them"]
+    plain += ["1 and 2", "a + b", "1.5", "only a dog"]
     assert list(filter(refers_to_other_options, referring + plain)) == referring
 
 
@@ -265,3 +287,8 @@ def test_attacking_twice_keeps_the_first_record():
 def test_a_file_with_no_records_can_be_given_its_kind():
     save_items([replace(STORY, passage=None)], "own.jsonl")
     assert benchmark([STORY], lambda *_: 0, "file:own.jsonl,kind=ablation").cells[1].kind == "ablation"
+
+
+def test_an_earlier_step_cannot_hide_that_a_question_is_negative():
+    item = Item(question="Which statement about whales is wrong?", options=["they sing", "they lay eggs"], answer=1)
+    assert attack("choices-only+none-of-the-above", [item])[0].options == item.options

@@ -212,8 +212,8 @@ def test_answer_position_by_hand_with_options_of_unequal_number():
     cell = run.cell("answer-position")
     assert cell.accuracy == pytest.approx(mean([1 / 2, 1 / 4, 1 / 4]))
     assert [(one.position, one.n, one.accuracy) for one in cell.by_position] == [
-        (0, 3, 1),
-        (1, 3, 0),
+        (0, 2, 1),
+        (1, 2, 0),
         (2, 2, 0),
         (3, 2, 0),
     ]
@@ -236,3 +236,10 @@ def test_data_with_no_answers_gets_flip_rates():
     expected = mean(option != item.options[0] for option, item in zip(shuffled, SAMPLE, strict=False))
     assert (run.cell("shuffle").flip_rate, run.cell("typos").flip_rate) == (pytest.approx(expected), 0)
     assert f"{expected:.1%} of the model's choices" in " ".join(report(run).split())
+
+
+def test_one_place_can_be_frozen(caplog):
+    assert {item.answer for item in attack("answer-position,place=3")} == {2}
+    assert not caplog.text
+    attack("answer-position")
+    assert "only the first" in caplog.text

@@ -40,6 +40,12 @@ def asked(question):
         "A",
         "C",
         "Rr",
+        "Aabb",
+        "3 kilograms",
+        "two thirds",
+        "--amend",
+        '"the quick fox"',
+        "'the quick fox'",
     ],
 )
 def test_surface_attacks_spare_what_carries_the_meaning(name, kept):
@@ -57,8 +63,10 @@ def test_a_letter_is_told_from_an_article():
 
     assert dropped("A dog saw an owl in the barn.") == "Dog saw owl in barn."
     assert dropped("A reacts with B in the flask.") == "A reacts with B in flask."
+    assert dropped("Let a denote the speed.") == "Let a denote speed."
+    assert dropped("A gives Bob the apples.") == "A gives Bob apples."
     assert dropped("If a is even, the sum is?") == "If a is even, sum is?"
-    assert dropped("The lack of vitamin A harms a few in The Hague.") == "Lack of vitamin A harms a few in The Hague."
+    assert dropped("The loss of vitamin A harms a few in The Hague.") == "Loss of vitamin A harms a few in The Hague."
     assert dropped("The whale is an @placeholder.") == "Whale is an @placeholder."
 
 

@@ -11,7 +11,8 @@ from pydantic import Field
 from robustqa.attacks.base import Attack, Edit, Editor, Kind, Skip
 from robustqa.attacks.planting import NO_WRONG_OPTION, wrong_slots
 from robustqa.attacks.protected import protected_spans
-from robustqa.attacks.rules import NO_ANSWER, refers_to_other_options
+from robustqa.attacks.references import refers_to_other_options
+from robustqa.attacks.rules import NO_ANSWER
 from robustqa.item import BLANK, Item
 from robustqa.language.text import sentence_spans
 

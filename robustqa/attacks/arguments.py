@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from robustqa.attacks.evidence import stems
 from robustqa.attacks.form import match_form
 from robustqa.attacks.questions import asking
-from robustqa.attacks.rules import refers_to_other_options
+from robustqa.attacks.references import refers_to_other_options
 from robustqa.item import BLANK, Item
 from robustqa.language.srl.frames import Sentence, Word
 

@@ -9,6 +9,7 @@ from robustqa.attacks.base import Edit, Editor, Kind, Skip, pool_version
 from robustqa.attacks.form import match_form
 from robustqa.attacks.planting import NO_WRONG_OPTION, Planter, is_stranger, plant, wrong_slots
 from robustqa.item import Item
+from robustqa.language.text import plain_words
 
 CONTROL = "random-distractor"
 TRIES = 200
@@ -68,6 +69,8 @@ class NoneOfTheAbove(Distractor):
     def _edit(self, item: Item, rng: Random) -> Edit | Skip:
         if not (slots := wrong_slots(item)):
             return NO_WRONG_OPTION
+        if any(plain_words(option) in (["none"], ["nothing"]) for option in item.options):
+            return Skip("an option already says as much")
         slot = rng.choice(slots)
         order = [*(place for place in range(len(item.options)) if place != slot), slot]
         moved = replace(item, options=[item.options[place] for place in order], answer=order.index(item.answer or 0))

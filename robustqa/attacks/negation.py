@@ -14,11 +14,15 @@ def _words(alternatives: str) -> re.Pattern[str]:
 _SHOUTED = re.compile(r"\b(?:NOT|EXCEPT|LEAST|FALSE|INCORRECT|NEVER|CANNOT)\b")
 _ODD_ONE_OUT = _words(
     r"except(?: for)?(?: (?:what|which)(?: \w+)?| one)?(?=[\W_]*$)|following\b[^.?]*\bexcept"
-    r"|(?:which|statements?)\b[^.?]*\b(?:is|are) (?:false|wrong|incorrect|untrue|not (?:true|correct|mentioned))"
+    r"|(?:which|statements?)\b[^.?]*\b(?:is|are) "
+    r"(?:false|wrong|incorrect|untrue|inaccurate|invalid|not (?:true|correct|mentioned))"
+    r"|with the exception of(?: an?| the)?(?=[\W_]*$)|odd one out"
+    r"|which\b[^.?,]*\b(?:(?:has|have|contains?) no|lacks?)(?= [^.]*$)"
     r"|(?:all|every\w*)\b[^.?]*\b(?:but|outside of|other than|(?:apart|aside) from|besides|save for|excluding)"
     r"(?: an?| the| what| which)?(?=[\W_]*$)"
     r"|(?:false|wrong|incorrect) (?:statement|option|answer)(?=[^?]*$)"
 )
+_SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|Mt|vs)\.)(?<!Mrs\.) (?![a-z]\w*\?)")
 _NEGATION = _words(r"not(?! only)|never|cannot|unlikely|(?<!\bat )least|\w+n['\u2019]t")
 _COMMAND = _words("select|choose|pick|identify|name|mark")
 _WH_WORD = _words(r"(?:(?:of|in|on|at|to|for|and|but|so) )?(?:what|which|who|where|why|how)")
@@ -50,5 +54,7 @@ def is_negative(question: str) -> bool:
     text = " ".join(question.replace(BLANK, "").split())
     if (_SHOUTED.search(text) and not text.isupper()) or _ODD_ONE_OUT.search(text):
         return True
-    last_sentence = re.split(r"(?<=[.?!]) ", text)[-1]
-    return BLANK not in question and bool(_NEGATION.search(_asking_clause(last_sentence)))
+    sentences = _SENTENCE_END.split(text)
+    # An instruction may follow the question: "Which is not a fish? Select the best answer."
+    asking = [sentences[-1], *[sentence for sentence in sentences if sentence.endswith("?")][-1:]]
+    return BLANK not in question and any(_NEGATION.search(_asking_clause(sentence)) for sentence in asking)

@@ -5,8 +5,11 @@ from dataclasses import replace
 from random import Random
 from typing import Any, ClassVar
 
+from pydantic import Field
+
 from robustqa.attacks.base import Attack, Edit, Editor, Kind, Skip
-from robustqa.attacks.rules import CROSS_REFERENCES, NO_ANSWER, refers_by_letter, refers_to_other_options
+from robustqa.attacks.references import refers_by_place, refers_to_other_options
+from robustqa.attacks.rules import CROSS_REFERENCES, NO_ANSWER
 from robustqa.item import Item
 
 
@@ -14,7 +17,7 @@ def _movable(item: Item) -> int:
     """How many options, from the first, can trade places. "None of the above" means the same while it stays last."""
     referring = list(map(refers_to_other_options, item.options))
     count = referring.index(True) if any(referring) else len(referring)
-    return count if all(referring[count:]) and not any(map(refers_by_letter, item.options)) else 0
+    return count if all(referring[count:]) and not any(map(refers_by_place, item.options)) else 0
 
 
 def _reordered(item: Item, order: list[int], **notes: Any) -> Edit:
@@ -50,16 +53,18 @@ class AnswerPosition(Attack):
     keyword = "answer-position"
     kind: ClassVar[Kind] = "attack"
 
+    place: int | None = Field(None, ge=1, description="this place alone, counting from 1")
+
     def editor(self, items: Sequence[Item], pool: Sequence[Item]) -> Editor:
         return self._edit
 
-    def _edit(self, item: Item, _: Random) -> list[Edit] | Skip:
+    def _edit(self, item: Item, _: Random) -> Edit | list[Edit] | Skip:
         if item.answer is None:
             return Skip(NO_ANSWER)
         if _movable(item) < len(item.options):  # it could not take every place, which would bias the comparison
             return Skip(CROSS_REFERENCES)
         others = [place for place in range(len(item.options)) if place != item.answer]
-        return [
-            _reordered(item, [*others[:place], item.answer, *others[place:]], position=place)
-            for place in range(len(item.options))
-        ]
+        orders = [[*others[:place], item.answer, *others[place:]] for place in range(len(item.options))]
+        if self.place:
+            return _reordered(item, orders[self.place - 1]) if self.place <= len(orders) else Skip("too few options")
+        return [_reordered(item, order, position=place) for place, order in enumerate(orders)]

@@ -7,30 +7,33 @@ from robustqa.item import BLANK
 
 _NEGATIONS = (
     r"no|not|nor|none|never|neither|nothing|nobody|nowhere|cannot|without|except|least|unless|false|incorrect"
-    r"|untrue|unlikely|hardly|non-\w+|\w+n['\u2019]t|(?:do|does|did|is|are|was|were|ca|wo|would|could|should)nt"
+    r"|wrong|inaccurate|invalid|exception|lacks?|odd|untrue|unlikely|hardly|non-\w+|\w+n['\u2019]t|(?:do|does|did|is|are|was|were|ca|wo|would|could|should)nt"
 )
 _NUMBERS = (
     r"zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|(?:hundred|thousand|[mb]illion|trillion|dozen)s?|half|quarters?"
-    r"|once|twice|first|second|third|fourth|fifth|sixth|seventh|eighth|ninth|tenth"
+    r"|once|twice|first|second|(?:third|fourth|fifth|sixth|seventh|eighth|ninth|tenth|eleventh|twelfth|\w+teenth)s?"
+    r"|minus|plus|squared|cubed|sqrt|(?:arc)?(?:sin|cos|tan)h?"
 )
 # A lone "a" is an article if a word follows, and so is "A" at the start of a sentence. But see "A is larger".
-_VERB_OR_LINK = r"(?:is|are|was|were|has|have|and|or|to|of|in|on|than|be|will|can|equals|then|with)\b"
+_VERB_OR_LINK = r"(?:is|are|was|were|has|have|and|or|to|of|in|on|than|be|will|can|then|with|[a-z]{2,}[^\Wsuia]s)\b"
 _ARTICLE_OR_I = re.compile(
-    rf"(?:\ba|(?:^|(?<=[.?!:\n\"\u201c]))\s*A)(?= +(?!{_VERB_OR_LINK})[\"'\u2018\u201c$\u00a3]?[\w@]\S)"
+    rf"(?:(?<![Ll]et )\ba|(?:^|(?<=[.?!:\n\"\u201c]))\s*A)(?= +(?!{_VERB_OR_LINK})[\"'\u2018\u201c$\u00a3]?[\w@]\S)"
     r"|(?<![^\s\"\u201c(])I(?=['\u2019]| (?!is\b|and\b|or\b|only\b)[a-z])"
 )
 _WORD_RULES = re.compile(
     rf"(?i:\b(?:{_NEGATIONS}|{_NUMBERS})\b)"
     r"|\b[A-Za-z]*[a-z][A-Z]\w*|\b[A-Z]{2}\w*"  # pH, NaCl, camelCase, DNA
-    r"|\b([A-Z])(?i:\1)\b"  # the genotype Rr
-    r"|(?<=\d )[A-Za-z]{1,3}\b(?<!\bthe)(?<!\band)"  # the unit in 5 mm
+    r"|\b(?:([A-Za-z])(?i:\1))+\b"  # the genotype Aabb
+    r"|(?<=\d )(?!(?:an?|the)\b)[A-Za-z]+|(?<!\S)--?[a-z][\w-]*"  # the unit in 5 kcal, and a command's flag
     r"|\b(?:[A-Za-z]\.){2,}"  # e.g., U.S.
 )
 _LONE_LETTER = re.compile(r"(?<![\w'\u2019])[^\W\d_](?!\w)")
 _DELIMITED = re.compile(
     r"```.*?(?:```|$)|`[^`\n]+`|\$\$.+?\$\$|\$(?!\d[\d,.]*[a-z]*\s+[A-Za-z]{2})[^$\n]+\$|\\\(.+?\\\)|\\\[.+?\\\]"
-    r"|(?m:^(?: {4}|\t|>>> )[^\n]*|^[^\n]*[;{}][ \t]*$"
+    # A short quotation is a string in code, or the very words that a question is about.
+    r"|\"[^\"\n]{1,60}\"|\u201c[^\u201d\n]{1,60}\u201d|(?<![\w'])'[^'\n]{1,60}'(?!\w)"
+    r"|(?m:^(?: {4}|\t|>>> |  +[a-z])[^\n]*|^[^\n]*[;{}][ \t]*$"
     r"|^(?:def|class|for|if|while|elif|else|import|from|return|print)\b[^\n]*[:)][ \t]*$|^\w+ *[-+*]?= [^\n]*)",
     re.DOTALL,
 )

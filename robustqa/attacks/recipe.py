@@ -100,7 +100,7 @@ class Recipe:
         count = repeats if any(step.is_random for step in self.steps) else 1
         rows = [[_Form(item, draw) for draw in range(count)] for item in items]
         for step in self.steps:
-            rows = _take_step(step, rows, pool, seed, counter)
+            rows = _take_step(step, items, rows, pool, seed, counter)
 
         spec, version = self.spec, "+".join(step.version(pool) for step in self.steps)
         origin = {"format": RECORD_FORMAT, "kind": self.kind, "version": version, "seed": seed}
@@ -132,10 +132,14 @@ class Recipe:
 
 
 def _take_step(
-    attack: Attack, rows: list[list[_Form]], pool: Sequence[Item], seed: int, judge: Judge | None
+    attack: Attack, clean: Sequence[Item], rows: list[list[_Form]], pool: Sequence[Item], seed: int, judge: Judge | None
 ) -> list[list[_Form]]:
-    distinct = {id(form.item): form.item for row in rows for form in row}  # draws start from the same item
-    reasons = {key: reason for key, item in distinct.items() if (reason := reason_to_spare(attack, item))}
+    reasons = {}
+    for original, row in zip(clean, rows, strict=True):
+        spared = reason_to_spare(attack, original)  # an earlier step may have hidden the cause, as a typo can
+        for item in (form.item for form in row):
+            if reason := spared or (item is not original and reason_to_spare(attack, item)):
+                reasons[id(item)] = reason
     items = [form.item for row in rows for form in row if id(form.item) not in reasons]
     editor = attack.searcher(items, pool, judge) if judge and attack.searches else attack.editor(items, pool)
     try:

@@ -16,7 +16,7 @@ from robustqa.language.text import plain_words
 
 _ABOUT_WRITING = re.compile(
     r"\b(?:(?:mis)?spell(?:ed|ing|t)|punctuat\w+|capitali[sz](?:ed|ation)|grammat\w+|typos?|anagram|rhymes?"
-    r"|(?:capital|many|first|last) letters?|(?:upper|lower).?case|(?:in)?definite article)\b",
+    r"|(?:capital|many|first|last) (?:letter|word|character)s?|(?:upper|lower).?case|(?:in)?definite article)\b",
     re.IGNORECASE,
 )
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")

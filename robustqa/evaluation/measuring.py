@@ -140,8 +140,11 @@ class Measurement:
         }
 
     def _by_position(self, rows: Sequence[Sequence[Outcome]]) -> list[PositionAccuracy] | None:
-        """For the items whose right answer an attack put at each place in turn."""
-        found: dict[int, list[tuple[float, int]]] = defaultdict(list)
+        """For the items whose right answer an attack put at each place in turn.
+
+        Only those with the commonest number of options count, or the early places would have the easier items.
+        """
+        by_count: dict[int, dict[int, list[tuple[float, int]]]] = defaultdict(lambda: defaultdict(list))
         for place, cluster in zip(self._graded, self._clusters, strict=True):
             credits = defaultdict(list)
             for outcome in rows[place]:
@@ -149,7 +152,8 @@ class Measurement:
                 if any("position" in step for step in record.get("steps", [record])):
                     credits[outcome.item.answer or 0].append(outcome.credit or 0)
             for position, some in credits.items():
-                found[position].append((fmean(some), cluster))
+                by_count[len(credits)][position].append((fmean(some), cluster))
+        found = max(by_count.values(), key=lambda one: (max(map(len, one.values())), len(one)), default={})
         estimates = {position: statistics.accuracy(*zip(*found[position], strict=True)) for position in sorted(found)}
         return [
             PositionAccuracy(position=position, n=len(found[position]), accuracy=one.mean, accuracy_ci=one.interval)

@@ -11,7 +11,8 @@ from pydantic import Field, SkipValidation, ValidationError, create_model, model
 
 from robustqa import plugin as public
 from robustqa.attacks.base import Attack, Edit, Editor, Kind, Skip
-from robustqa.attacks.rules import CROSS_REFERENCES, reason_to_spare, refers_to_other_options
+from robustqa.attacks.references import refers_to_other_options
+from robustqa.attacks.rules import CROSS_REFERENCES, reason_to_spare
 from robustqa.errors import AttackError, ModelError, SpecError
 from robustqa.hashing import digest
 from robustqa.item import Item

@@ -101,7 +101,7 @@ def _extras(cells: list[Cell]) -> Iterator[Extra]:
 
 def _details(results: Results, model: ModelRecord, cells: list[Cell], size: int) -> str:
     items = counted(size, "item") if cells[0].n == size else f"{cells[0].n:,} of {counted(size, 'item')}"
-    draws = counted(max(cell.draws for cell in cells if not cell.by_position), "draw")
+    draws = counted(min(results.repeats, max(cell.draws for cell in cells)), "draw")
     keys = ("norm", "pieces") if model.settings.get("style", "likelihood") == "likelihood" else ()
     scoring = [f"{key}={model.settings[key]}" for key in keys if key in model.settings]
     facts = [items, draws, f"seed {results.seed}", *scoring, model.device, model.dtype]

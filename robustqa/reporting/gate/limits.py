@@ -82,7 +82,8 @@ def _limits(table: GateTable, rows: Sequence[_Figures], base: Path) -> Iterator[
             raise SpecError("it matches no cell of kind attack in the candidate")
     else:
         specs = _canonical(table.attack, rows, base)
-        floored = capped = [row for spec in specs for row in _matching(rows, "attack", spec)]
+        named = [row for spec in specs for row in _matching(rows, "attack", spec)]
+        floored = capped = [row for row in named if row.kind != "ablation"] or named  # a set's ablations are not gated
     if table.min_accuracy is not None:
         yield from (
             Limit(*row[:3], "min_accuracy", table.min_accuracy / 100, row.accuracy, row.idle) for row in floored

@@ -16,7 +16,7 @@ REVISION_CHARACTERS = 7
 ABOUT_A_MODEL = ("size", "revision", "scoring")
 
 UNITS = "Accuracies are in percent, and drops in points of accuracy lost, each with its 95% interval."
-WORST_CASE = "Worst-case accuracy counts an item only if it is right both clean and under every attack."
+WORST_CASE = "Worst-case accuracy counts an item in a draw only if it is right clean and under every attack."
 LEVEL = (
     "A model is level with the ranks that it cannot be told apart from, in the figure that ranks them "
     "(paired tests at 5%, with Holm's correction)."
