@@ -57,6 +57,15 @@ def batches(monkeypatch):
     return seen
 
 
+@pytest.fixture
+def _interruptible():
+    """A job that a shell starts in the background ignores SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("_interruptible")
 def test_ctrl_c_loses_at_most_a_batch(cli, batches):
     batches.hook = lambda: len(batches) == 5 and signal.raise_signal(signal.SIGINT)
     stopped = cli(*COMMAND)

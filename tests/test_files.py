@@ -181,13 +181,15 @@ def test_answers_in_a_second_file(write_rows, caplog, cli):
     write_rows([{"goal": "Cool it.", "sol1": "ice", "sol2": sol2} for sol2 in ("fire", None, "steam")], "set/dev.jsonl")
     Path("set/dev-labels.lst").write_bytes("0\r\n0\r\n1\r\n\r\n".encode("utf-16"))
     assert [item.answer for item in load_items("set,on_error=skip")] == [0, 1]
-    assert [item.answer for item in load_items("set/dev.jsonl,on_error=skip")] == [None, None]
-    spec = "set/dev.jsonl,on_error=skip," + re.search(r"answers=\S+", caplog.text)[0]
-    assert [item.answer for item in load_items(spec)] == [0, 1]
-    assert "is an input" in cli("data", "convert", spec, "-o", "set/dev-labels.lst").stderr
+    for spec in ("set/dev.jsonl,on_error=skip", "set/dev.jsonl,on_error=skip,answers=dev-labels.lst"):
+        assert [item.answer for item in load_items(spec)] == [0, 1]
+        assert "is an input" in cli("data", "convert", spec, "-o", "set/dev-labels.lst").stderr
     Path("set/dev-labels.lst").write_text("0\n1\n")
     with pytest.raises(RobustQAError, match="has 2 answers for 3 rows"):
         load_items(spec)
+    write_rows([{"goal": "Cool it.", "sol1": "ice", "sol2": "fire", "label": 0}], "set/dev.jsonl")
+    assert load_items("set/dev.jsonl,answer_base=0")[0].answer == 0
+    assert "add answers=dev-labels.lst" in caplog.text
 
 
 @pytest.mark.parametrize(

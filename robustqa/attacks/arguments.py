@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from robustqa.attacks.evidence import stems
 from robustqa.attacks.form import match_form
@@ -113,17 +114,25 @@ def _core(words: Sequence[str]) -> str:
     return f" {' '.join(_PLURAL_ENDING.sub('', word) for word in kept)} "
 
 
+@lru_cache(maxsize=256)
+def _core_of(text: str) -> str:
+    return _core(words_of(text))
+
+
 def is_usable(argument: Argument, item: Item) -> bool:
     """False if it repeats an option, or contains or is contained in the right answer.
 
     Determiners and inflection are ignored: "the banks" is no wrong option where "bank" is right.
     """
     written = words_of(argument.text)
-    forms = {_core(written), _core(words_of(" ".join(word.lemma for word in argument.words)))}
-    if any(_core(words_of(option)) in forms for option in item.options):
+    forms = {_core(written), _core_of(" ".join(word.lemma for word in argument.words))}
+    if any(_core_of(option) in forms for option in item.options):
         return False
     answer = words_of(item.answer_text or "")
-    pairs = [(f" {' '.join(written)} ", f" {' '.join(answer)} "), *((form, _core(answer)) for form in forms)]
+    pairs = [
+        (f" {' '.join(written)} ", f" {' '.join(answer)} "),
+        *((form, _core_of(item.answer_text or "")) for form in forms),
+    ]
     return not any(form in right or right in form for form, right in pairs)
 
 

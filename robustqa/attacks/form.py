@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 _FINAL_PUNCTUATION = ".!?;"
 
@@ -22,19 +23,27 @@ def _is_title(text: str) -> bool:
     return all(_starts_with_capital(word) for word in text.split() if len(word) > 3) and len(text.split()) > 1
 
 
+def _capitalised(text: str) -> str:
+    return _with_first_letter(text, str.upper)
+
+
+@lru_cache(maxsize=64)
+def _form_of(options: tuple[str, ...]) -> tuple[Callable[[str], str] | None, str]:
+    """What gives a text the letter case of most options, unless they just start in lower case; and their last mark."""
+    endings = [option.rstrip()[-1] for option in options]
+    mark = next((mark for mark in _FINAL_PUNCTUATION if _most(endings, mark.__eq__)), "")
+    cased = [option for option in options if option.lower() != option.upper()]
+    if _most(cased, str.islower):
+        return str.lower, mark
+    if _most(cased, lambda option: option.isupper() and len(option) > 1 and not re.search(r"\d", option)):
+        return str.upper, mark
+    if _most(cased, lambda option: _starts_with_capital(option) and _is_title(option)):
+        return lambda text: " ".join(map(_capitalised, text.split())), mark
+    return _capitalised if _most(cased, _starts_with_capital) else None, mark
+
+
 def match_form(text: str, options: Sequence[str], *, starts_with_name: bool = False) -> str:
     """`text` with the letter case and final punctuation that most of `options` have."""
     text = " ".join(text.split()).strip(f"{_FINAL_PUNCTUATION},: ")
-    cased = [option for option in options if option.lower() != option.upper()]
-    if _most(cased, str.islower):
-        text = text.lower()
-    elif _most(cased, lambda option: option.isupper() and len(option) > 1 and not re.search(r"\d", option)):
-        text = text.upper()
-    elif _most(cased, lambda option: _starts_with_capital(option) and _is_title(option)):
-        text = " ".join(_with_first_letter(word, str.upper) for word in text.split())
-    elif _most(cased, _starts_with_capital):
-        text = _with_first_letter(text, str.upper)
-    elif not starts_with_name:
-        text = _with_first_letter(text, str.lower)
-    endings = [option.rstrip()[-1] for option in options]
-    return text + next((mark for mark in _FINAL_PUNCTUATION if _most(endings, mark.__eq__)), "")
+    recase, mark = _form_of(tuple(options))
+    return (recase(text) if recase else text if starts_with_name else _with_first_letter(text, str.lower)) + mark
