@@ -56,7 +56,8 @@ class Surface(Attack):
 
     def _change(self, text: str, item: Item, rng: Random) -> tuple[str, int]:
         matches = free_matches(self.places, text)
-        wanted, changes = max(1, round(self.rate * len(matches))), []
+        wanted = max(1, round(self.rate * len(matches)))
+        changes: list[tuple[int, int, str]] = []
         for match in rng.sample(matches, len(matches)):
             if len(changes) == wanted:
                 break

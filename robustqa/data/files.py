@@ -54,7 +54,8 @@ class DataFile(RowSource):
 
     def files(self) -> list[Path]:
         path = self.locate(self.target)
-        answers = [self._answers_path(), (beside := answers_beside(path)) and path.with_name(beside)]
+        beside = answers_beside(path)
+        answers = [self._answers_path(), path.with_name(beside) if beside else None]
         return [path, *files_under(path), *filter(None, answers)]
 
     def tables(self) -> Iterable[Table]:
