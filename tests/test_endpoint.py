@@ -142,6 +142,7 @@ def test_bad_settings_are_refused_before_any_request(server):
     assert server.requests == []
 
 
+@pytest.mark.slow
 def test_transformers_serve_gives_the_answers_of_local_generation():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
