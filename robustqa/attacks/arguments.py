@@ -11,6 +11,7 @@ from robustqa.attacks.questions import asking
 from robustqa.attacks.references import refers_to_other_options
 from robustqa.item import BLANK, Item
 from robustqa.language.srl.frames import Sentence, Word
+from robustqa.language.text import plain_words
 
 _MARKER_ROLES = frozenset({"ARGM-MOD", "ARGM-NEG", "ARGM-DIS", "ARGM-LVB"})
 _WH_WORDS = frozenset({"what", "which", "who", "whom", "whose", "where", "when", "why", "how"})
@@ -47,10 +48,6 @@ class Predicate:
     text: str
     is_verb: bool
     arguments: tuple[Argument, ...]
-
-
-def words_of(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())
 
 
 def _is_content(word: Word) -> bool:
@@ -98,7 +95,7 @@ def find_predicates(text: str, sentences: Sequence[Sentence], *, keep_all: bool)
             kept = tuple(
                 replace(argument, restates=argument.start in restating)
                 for argument in arguments
-                if words_of(argument.text)
+                if plain_words(argument.text)
                 and not re.search(f"{BLANK}|__", argument.text, re.IGNORECASE)
                 and not refers_to_other_options(argument.text)
                 and (keep_all or _is_meaningful(argument))
@@ -116,7 +113,7 @@ def _core(words: Sequence[str]) -> str:
 
 @lru_cache(maxsize=256)
 def _core_of(text: str) -> str:
-    return _core(words_of(text))
+    return _core(plain_words(text))
 
 
 def is_usable(argument: Argument, item: Item) -> bool:
@@ -124,11 +121,11 @@ def is_usable(argument: Argument, item: Item) -> bool:
 
     Determiners and inflection are ignored: "the banks" is no wrong option where "bank" is right.
     """
-    written = words_of(argument.text)
+    written = plain_words(argument.text)
     forms = {_core(written), _core_of(" ".join(word.lemma for word in argument.words))}
     if any(_core_of(option) in forms for option in item.options):
         return False
-    answer = words_of(item.answer_text or "")
+    answer = plain_words(item.answer_text or "")
     pairs = [
         (f" {' '.join(written)} ", f" {' '.join(answer)} "),
         *((form, _core_of(item.answer_text or "")) for form in forms),

@@ -26,16 +26,14 @@ class Skip:
     record: Mapping[str, Any] = field(default_factory=dict)
 
 
+NO_PASSAGE = Skip("no passage")
+
 # A list holds fixed variants, each of which becomes a draw. An editor with a `close` method is closed after use.
 Editor = Callable[[Item, Random], Edit | Skip | list[Edit]]
 
 
 class Judge(Protocol):
     """The model under attack, asked through the score cache. None stands for no answer."""
-
-    @property
-    def independent(self) -> bool:
-        """Whether it judges each option without its rivals."""
 
     def scores(self, items: Sequence[Item]) -> list[list[float] | None]: ...
 

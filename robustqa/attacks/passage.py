@@ -8,11 +8,10 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
-from robustqa.attacks.base import Attack, Edit, Editor, Kind, Skip, pool_version
+from robustqa.attacks.base import NO_PASSAGE, Attack, Edit, Editor, Kind, Skip, pool_version
 from robustqa.attacks.evidence import closest_sentences, sentences_of
 from robustqa.item import BLANK, Item
 
-NO_PASSAGE = Skip("no passage")
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, where each character counts as a word
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from statistics import median
 
-from robustqa.attacks.base import Edit, Editor, Skip
+from robustqa.attacks.base import NO_PASSAGE, Edit, Editor, Skip
 from robustqa.attacks.evidence import beside_the_point, stems
 from robustqa.attacks.form import match_form
 from robustqa.attacks.planting import NO_WRONG_OPTION, Planter, can_stand_among, plant, wrong_slots
@@ -56,7 +56,7 @@ class PassageDistractor(Planter):
 
     def _edit(self, item: Item, rng: Random) -> Edit | Skip:
         if not item.passage:
-            return Skip("no passage")
+            return NO_PASSAGE
         if any_fact_answers(item.question):
             return ANY_FACT_ANSWERS
         if not (slots := wrong_slots(item)):

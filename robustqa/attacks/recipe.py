@@ -48,10 +48,6 @@ class _CountingJudge:
     judge: Judge
     queries: int = 0
 
-    @property
-    def independent(self) -> bool:
-        return self.judge.independent
-
     def scores(self, items: Sequence[Item]) -> list[list[float] | None]:
         self.queries += len(items)
         return self.judge.scores(items)

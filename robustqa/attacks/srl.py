@@ -10,14 +10,15 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from robustqa.attacks.arguments import Argument, Predicate, could_be_right, find_predicates, is_usable, words_of
-from robustqa.attacks.base import Edit, Editor, Kind, Skip, pool_version
+from robustqa.attacks.arguments import Argument, Predicate, could_be_right, find_predicates, is_usable
+from robustqa.attacks.base import NO_PASSAGE, Edit, Editor, Kind, Skip, pool_version
 from robustqa.attacks.evidence import beside_the_point
 from robustqa.attacks.planting import NO_WRONG_OPTION, Planter, can_stand_among, plant, wrong_slots
 from robustqa.attacks.questions import ANY_FACT_ANSWERS, any_fact_answers
 from robustqa.attacks.rules import is_english
 from robustqa.item import Item
 from robustqa.language.srl.sources import RoleSource, role_source
+from robustqa.language.text import plain_words
 
 NO_ARGUMENT = Skip("no usable argument")
 
@@ -94,7 +95,7 @@ class RoleAttack(Planter):
         if not wrong_slots(item):
             return NO_WRONG_OPTION
         if not self.texts(item):
-            return Skip("no passage")
+            return NO_PASSAGE
         if self.source == "passage" and any_fact_answers(item.question):
             return ANY_FACT_ANSWERS
         found = []
@@ -111,7 +112,7 @@ class RoleAttack(Planter):
         safe = _keeping(usable, lambda argument: not could_be_right(argument, item, in_question=True))
         fresh = _keeping(safe, lambda argument: not argument.restates)
         # "A metal" does fit "Which of these is a metal?", while "its purpose" is no reply to "What is its purpose?".
-        return fresh if fresh or "which" in words_of(item.question) else safe
+        return fresh if fresh or "which" in plain_words(item.question) else safe
 
     def _from_passage(self, item: Item, predicates: list[Predicate]) -> list[Predicate]:
         spans = beside_the_point(item)
@@ -188,14 +189,14 @@ class SrlControl(SrlAttack):
 
         def twin(item: Item, choice: Choice, rng: Random) -> Edit | Skip:
             wanted = len(choice.argument.text.split())
-            own_words = set(words_of(" ".join([item.question, *self.texts(item)])))
+            own_words = set(plain_words(" ".join([item.question, *self.texts(item)])))
             for length in sorted(by_length, key=lambda length: (abs(length - wanted), length)):
                 offers = by_length[length]
                 start = rng.randrange(len(offers))
                 for step in range(len(offers)):
                     donor, predicate, argument = offers[(start + step) % len(offers)]
                     # Echoing the question is the attack, so the control must not do it by accident.
-                    echoes = own_words & (argument.content or set(words_of(argument.text)))
+                    echoes = own_words & (argument.content or set(plain_words(argument.text)))
                     if donor.question != item.question and not echoes and is_usable(argument, item):
                         return Choice(choice.slot, predicate, argument).plant(item, donor=donor.content_hash)
             return Skip("no other question has a usable argument")

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from robustqa.attacks.base import Attack, Edit, Editor, Kind, Skip
+from robustqa.attacks.base import NO_PASSAGE, Attack, Edit, Editor, Kind, Skip
 from robustqa.attacks.protected import free_matches, protected_spans
 from robustqa.item import Item
 from robustqa.language.text import plain_words
@@ -41,7 +41,7 @@ class Surface(Attack):
 
     def _edit(self, item: Item, rng: Random) -> Edit | Skip:
         if self.field == "passage" and not item.passage:
-            return Skip("no passage")
+            return NO_PASSAGE
         if _ABOUT_WRITING.search(item.question):
             return Skip("a question about how something is written")
         question, in_question = (

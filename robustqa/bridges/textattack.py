@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from robustqa.attacks.base import Attack, Edit, Editor, Judge, Kind, Skip
+from robustqa.attacks.base import NO_PASSAGE, Attack, Edit, Editor, Judge, Kind, Skip
 from robustqa.attacks.protected import protected_spans
 from robustqa.bridges.environments import TEXTATTACK
 from robustqa.bridges.textattack_names import CLASSES, canonical_name
@@ -102,7 +102,7 @@ class _Session:
     def __call__(self, item: Item, rng: Random) -> Edit | Skip:
         self.advance(1)
         if getattr(item, self.attack.field) is None:
-            return Skip("no passage")
+            return NO_PASSAGE
         return self._augment(item, rng) if self.judge is None else self._search(item, rng, self.judge)
 
     def _with(self, item: Item, text: str) -> Item:

@@ -20,11 +20,6 @@ class Examiner:
     def __init__(self, scorer: Scorer, works: Sequence[Work], description: str) -> None:
         self.scorer, self.works, self._description = scorer, works, description
 
-    @property
-    def independent(self) -> bool:
-        """An ensemble that averages probabilities is not, though its members may be."""
-        return self.scorer.independent
-
     def examine(self, groups: Sequence[Sequence[Item]], *, quietly: bool = False) -> None:
         """Each group holds versions of one item."""
         for work in self.works:
