@@ -1,10 +1,13 @@
 """Where files live, and how they are read and written safely."""
 
 import codecs
+import errno
 import gzip
 import io
 import json
+import logging
 import os
+import re
 import tomllib
 import uuid
 import zipfile
@@ -19,10 +22,15 @@ from pydantic import BaseModel, ValidationError
 
 from robustqa.errors import DataError, SpecError, explain
 
+logger = logging.getLogger(__name__)
+
 Settings = TypeVar("Settings", bound=BaseModel)
 
 MAX_UNPACKED_BYTES = 1 << 30
 _BEST_DEFLATE_RATIO = 1032
+# In Windows-1252, an accented letter before a closing quote, a dash or a hard space can be valid UTF-8 by chance.
+# The bytes C2, C3 and E2 are left out, since they begin the commonest characters of real UTF-8.
+_UTF8_BY_CHANCE = re.compile(rb"[\xc4-\xe1\xe3-\xf4][\x85\x91-\x94\x96\x97\x99\x9b\xa0\xab\xae\xb2\xb3\xb7\xbb]+")
 
 
 def cache_folder() -> Path:
@@ -30,16 +38,29 @@ def cache_folder() -> Path:
 
 
 @contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """The system names no file when it has no room for a write."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT) and error.filename is None:
+            error.filename = str(path)
+        raise
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` only if the block ends well."""
     if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
-        yield path
+        with _naming(path):
+            yield path
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
-        yield partial
+        with _naming(path):
+            yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -108,21 +129,31 @@ def decode(content: bytes, source: str) -> str:
         elif b"\x00" in content[:2]:
             text = content.decode("utf-16-le" if content[0] else "utf-16-be")
         else:
-            text = _decode_bytewise(content)
+            text = _decode_bytewise(content, source)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise DataError(f"{source}, line {line}: not valid {error.encoding} text; save the file as UTF-8") from None
+        encoding = error.encoding.replace("charmap", "utf-8")  # Windows-1252 was only the second try
+        raise DataError(f"{source}, line {line}: not valid {encoding} text; save the file as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _decode_bytewise(content: bytes) -> str:
+def _is_damaged_utf8(content: bytes) -> bool:
+    """UTF-8 with a stray byte would turn into mojibake as Windows-1252."""
+    valid = content.decode("utf-8", errors="ignore")
+    stray_bytes = len(content) - len(valid.encode())
+    wide = re.sub(r"[\x00-\x7f]+", "", valid)
+    return stray_bytes <= len(wide) or not all(_UTF8_BY_CHANCE.fullmatch(one.encode()) for one in set(wide))
+
+
+def _decode_bytewise(content: bytes, source: str) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
-        # UTF-8 with a stray byte would turn into mojibake as Windows-1252.
-        if not content.decode("utf-8", errors="ignore").isascii():
+        if _is_damaged_utf8(content):
             raise
-        return content.decode("cp1252")
+    text = content.decode("cp1252")
+    logger.warning("%s is not UTF-8, so it is read as Windows-1252; if letters look wrong, save it as UTF-8", source)
+    return text
 
 
 def read_text(path: Path) -> str:

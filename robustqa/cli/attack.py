@@ -23,6 +23,7 @@ def attack(name: str, data: str, output: Path | None, seed: int, model: str | No
     built-in sample. Every item is written, changed or not; give the file to `benchmark -a file:FILE` to reuse it.
     """
     from robustqa import api
+    from robustqa.data.folders import warn_if_read_back
     from robustqa.evaluation.job import load_dataset
     from robustqa.reporting.diffs import diff_items
     from robustqa.reporting.terminal import show_diff
@@ -31,6 +32,7 @@ def attack(name: str, data: str, output: Path | None, seed: int, model: str | No
     recipe, dataset = api.one_recipe(name), load_dataset(data)
     if output:
         protect_inputs([output], [*dataset.files, *recipe.files()])
+        warn_if_read_back(output, dataset.files)
     items = api.attack(name, dataset.items, seed=seed, model=model)
     pairs = [pair for pair in zip(dataset.items, items, strict=True) if pair[0].content_hash != pair[1].content_hash]
     if output:

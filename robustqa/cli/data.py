@@ -43,10 +43,12 @@ def show_data(spec: str, models: tuple[str, ...]) -> None:
 @output_option
 def convert(spec: str, output: Path | None) -> None:
     """Write a data set as robustqa's JSON Lines, to a file or standard output."""
+    from robustqa.data.folders import warn_if_read_back
     from robustqa.evaluation.job import load_dataset
     from robustqa.storage import protect_inputs
 
     dataset = load_dataset(spec)
     if output:
         protect_inputs([output], dataset.files)
+        warn_if_read_back(output, dataset.files)
     write_items(dataset.items, output)

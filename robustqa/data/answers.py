@@ -17,6 +17,7 @@ _DRESSED_LETTER = re.compile(
     r"(?:(?:option|choice|answer)[ _:]*)?\(?([a-z])(?:[.):]+\s*(.*))?", re.IGNORECASE | re.DOTALL
 )
 _CLEAR_MAJORITY = 5  # times as many rows, for the others to be taken as slips
+_NO_KEYS = Columns()
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,16 @@ def read_answer(value: Any, options: Options, columns: Columns, integers_are_pla
         ways = kind or "label, place or text"
         raise DataError(f"the answer {typed[:80]!r} is not the {ways} of any of the {len(texts)} options")
     return answer
+
+
+def possible_places(value: Any, options: Options) -> set[int]:
+    """Each option that a value could name. It names none if it is, say, a worked solution."""
+    try:
+        answer = read_answer(value, options, _NO_KEYS, integers_are_places=False) or Answer()
+    except DataError:
+        return set()
+    places = [answer.letter, answer.text, *([] if answer.number is None else [answer.number, answer.number - 1])]
+    return {place for place in places if place is not None and 0 <= place < len(options.texts)}
 
 
 def _letter(text: str, count: int) -> int | None:

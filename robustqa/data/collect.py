@@ -9,6 +9,7 @@ from itertools import groupby
 from robustqa.data.answers import infer_base, settled, usual_reading
 from robustqa.data.base import Dataset, DataSource, UniqueIds
 from robustqa.data.columns import Columns, Layouts
+from robustqa.data.doubts import warn_of_doubts
 from robustqa.data.layouts import Draft, draft, questions
 from robustqa.data.rows import LostPlace, Place, Table
 from robustqa.display import counted
@@ -87,6 +88,7 @@ class _Collection:
         self._qualify_ids()
         base = self._base()
         self._advise()
+        warn_of_doubts([(self.places[order], one) for order, one in self.drafts.items()], self.columns, base)
         items, unique = [], UniqueIds()
         for order in list(self.drafts):
             one = self.drafts.pop(order)  # so that drafts and items are not both held

@@ -58,6 +58,7 @@ class Layout:
     option_columns: tuple[str, ...] = ()
     wrong_columns: tuple[str, ...] = ()  # the options are these and the answer
     answer: str | None = None
+    other_answers: tuple[str, ...] = ()  # columns whose names would also do for the answer
     blank: str | None = None
     by_main_names: bool = False
     fault: str | None = None
@@ -115,7 +116,10 @@ class Layouts:
                     self.advice[part] = getattr(layout, part)
             if main.option_columns and set(main.option_columns) < set(layout.option_columns):
                 self.advice["options"] = f"[{','.join(layout.option_columns)}]"
-            return main
+            layout = main
+        if layout.answer and not named.answer:
+            others = (key for key in _free(keys, layout) if fold(key) in _ALL_NAMES["answer"].split())
+            layout = replace(layout, other_answers=tuple(others))
         return layout
 
     def _named(self, keys: Sequence[str]) -> Layout:

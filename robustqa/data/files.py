@@ -40,7 +40,7 @@ class DataFile(RowSource):
     target: str = Field(description="a path")
     answers: str | None = Field(default=None, description="a second file, with each row's answer on a line")
     sheet: str | None = Field(default=None, description="a workbook's sheet, if several hold questions")
-    split: str | None = Field(default=None, description="a folder's or archive's split, if it has several")
+    split: str | None = Field(default=None, description="a folder's or archive's split if it has several, or all")
 
     def as_spec(self) -> Spec:
         return replace(super().as_spec(), name=self.target, target=None)

@@ -115,6 +115,6 @@ class Reader:
 
 def answers_beside(path: Path) -> str | None:
     try:
-        return answer_files(file.name for file in path.parent.iterdir()).get(stem(path.name))
+        return None if path.is_dir() else answer_files(file.name for file in path.parent.iterdir()).get(stem(path.name))
     except OSError:
         return None

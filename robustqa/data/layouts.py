@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from robustqa.data.answers import Answer, read_answer
+from robustqa.data.answers import Answer, possible_places, read_answer
 from robustqa.data.columns import Layouts, fold
 from robustqa.data.limits import check_length
 from robustqa.data.options import take_options
@@ -29,6 +29,8 @@ class Draft:
     meta: dict[str, Any]
     attack: dict[str, Any] | None
     counts_from_zero: bool
+    answer_column: str | None
+    other_answers: tuple[tuple[str, set[int]], ...]  # each other column's name, and the places that it could mean
 
     def item(self, base: int) -> Item:
         place = None
@@ -173,6 +175,8 @@ def draft(source: Any, layouts: Layouts, class_labels: Collection[str], given: s
         answer = read_answer(value, options, layouts.columns, layout.by_main_names or is_class or is_ours)
     else:
         answer = Answer(letter=options.right)
+    rivals = layout.other_answers if given is None and options.right is None else ()
+    other_answers = tuple((key, possible_places(row.get(key), options)) for key in rivals)
 
     meta = row.pop("meta") if isinstance(row.get("meta"), dict) else {}
     record = row.pop("attack") if isinstance(row.get("attack"), dict) else None
@@ -191,4 +195,6 @@ def draft(source: Any, layouts: Layouts, class_labels: Collection[str], given: s
         {key: value for key, value in row.items() if key not in ("meta", "attack") or value is not None} | meta,
         record,
         is_class or (is_ours and not isinstance(value, str)),
+        layout.answer,
+        other_answers,
     )

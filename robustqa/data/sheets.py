@@ -14,6 +14,7 @@ from typing import Any
 from robustqa.data.columns import Columns
 from robustqa.data.grids import OPENING_ROWS, Cells, filled, find_header
 from robustqa.data.rows import MangledDate, Place, Row
+from robustqa.data.sheet_markup import with_merges, with_plain_scripts
 from robustqa.errors import DataError, first_line, suggest
 
 MAX_SHEET_ROWS = 1_048_576  # as in Excel
@@ -89,6 +90,7 @@ def sheet_rows(content: bytes, source: str, columns: Columns, sheet: str | None)
             yield Place(where, "row", number), list(map(_shown, cells))
 
     try:
+        content = with_plain_scripts(content)
         names = {page.title: page.sheet_state == "visible" for page in book(False).worksheets}
         if sheet is not None and sheet not in names:
             raise DataError(f"{source} has no sheet {sheet!r}; {suggest(sheet, names)}")
@@ -100,7 +102,9 @@ def sheet_rows(content: bytes, source: str, columns: Columns, sheet: str | None)
         if len(usable) > 1:
             raise DataError(f"{source} has questions on several sheets; add sheet=NAME; {suggest('', usable)}")
         [(name, header)] = usable.items()
-        yield from header.rows(filled(grid(name)), are_ragged=True)
+        with book(False)[name]._get_source() as xml:  # a streamed sheet has no public way to its merged cells
+            merged = with_merges(filled(grid(name)), xml.read(), header)
+        yield from header.rows(merged, are_ragged=True)
     except DataError:
         raise
     except Exception as error:  # the library raises many unrelated types
