@@ -8,6 +8,9 @@ independently in each cell, which gives chance the most tries. Everything is see
 
 import sys
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from multiprocessing import Pool
 from statistics import median
 
 import numpy as np
@@ -72,6 +75,10 @@ def trials(design: Design, items: int, flipping: float, fall: float, reports: in
     return failed / reports, median(claimed)
 
 
+def failing(design: Design, items: int, flipping: float, reports: int) -> str:
+    return f"{trials(design, items, flipping, 0, reports)[0]:.1%}"
+
+
 def detected(design: Design, items: int, flipping: float, reports: int) -> str:
     """By bisection, to within 3%; in brackets, what the gate's warning says when there is no fall."""
     claimed = trials(design, items, flipping, 0, reports // 4)[1]
@@ -86,9 +93,11 @@ def detected(design: Design, items: int, flipping: float, reports: int) -> str:
 def print_table(heading: str, designs: dict[str, Design], measure) -> None:
     print(f"\n{heading}\n\n| items are | flipping | {' | '.join(f'{size:,} items' for size in SIZES)} |")
     print("|---|" + "--:|" * (1 + len(SIZES)))
-    for name, design in designs.items():
-        for flipping in FLIPPING:
-            print(f"| {name} | {flipping:.0%} | {' | '.join(measure(design, size, flipping) for size in SIZES)} |")
+    rows = list(product(designs, FLIPPING))
+    with Pool() as pool:
+        found = iter(pool.starmap(measure, [(designs[name], size, share) for name, share in rows for size in SIZES], 1))
+    for name, share in rows:
+        print(f"| {name} | {share:.0%} | {' | '.join(next(found) for _ in SIZES)} |")
 
 
 if __name__ == "__main__":
@@ -96,10 +105,10 @@ if __name__ == "__main__":
     print_table(
         f"Reports that fail with equal accuracy, of {count:,}:",
         DESIGNS | LOPSIDED,
-        lambda *setting: f"{trials(*setting, 0, count)[0]:.1%}",
+        partial(failing, reports=count),
     )
     print_table(
         f"The fall in points that fails {POWER:.0%} of {count // 5:,} reports (and the gate's estimate of it):",
         {"independent": DESIGNS["independent"]},
-        lambda *setting: detected(*setting, count // 5),
+        partial(detected, reports=count // 5),
     )

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from robustqa.evaluation.credit import credit, decode_credits, encode_credits
-from robustqa.evaluation.statistics import accuracy, holm, mean_difference, one_sided, paired
+from robustqa.evaluation.statistics import accuracy, exact_sign_flip, holm, mean_difference, one_sided, paired
 
 
 def test_ties_share_credit_and_a_copy_of_the_answer_is_right():
@@ -117,7 +117,7 @@ def test_both_tests_are_scipys_binomial_test_for_whole_flips(lost, gained):
 )
 def test_the_one_sided_test_matches_full_enumeration(sums, error):
     totals = np.array(list(product((-1, 1), repeat=len(sums)))) @ sums
-    assert one_sided(np.array(sums)) == pytest.approx(np.mean(totals >= sum(sums) - 1e-9), abs=error)
+    assert exact_sign_flip(np.array(sums)) == pytest.approx(np.mean(totals >= sum(sums) - 1e-9), abs=error)
 
 
 def test_the_one_sided_test_at_its_extremes():
@@ -125,6 +125,29 @@ def test_the_one_sided_test_at_its_extremes():
     assert 0 < one_sided(np.ones(500)) < 1e-12
     many = np.random.default_rng(0).normal(0.015, size=20_000)
     assert one_sided(many) == pytest.approx(stats.norm.sf(many.sum() / np.linalg.norm(many)), rel=0.25)
+
+
+@pytest.mark.parametrize(("tied", "ways"), [(25, 4), (50, 4), (100, 4), (100, 5), (60, 3), (200, 4)])
+def test_the_one_sided_test_stays_near_its_level_when_ties_become_guesses(tied, ways):
+    def chance_of_failing(test):
+        losses = (np.array([1 / ways - 1] * right + [1 / ways] * (tied - right)) for right in range(tied + 1))
+        return stats.binom.pmf(range(tied + 1), tied, 1 / ways) @ [test(sums) < 0.01 for sums in losses]
+
+    assert chance_of_failing(one_sided) < 0.012 < chance_of_failing(exact_sign_flip)
+
+
+def test_whole_flips_always_get_mcnemars_p():
+    for lost, gained in product(range(0, 60, 3), range(0, 40, 2)):
+        sums = np.array([1.0] * lost + [-1.0] * gained + [0.0])
+        assert one_sided(sums) == pytest.approx(exact_sign_flip(sums), abs=1e-12)
+
+
+@pytest.mark.parametrize("count", [2, 10, 30, 31, 32, 100, 5000])
+def test_the_interval_of_a_difference_is_students(count):
+    values = np.resize([0.5, -0.25], count)
+    error = np.sqrt(count * values.var(ddof=1) + 2 * np.mean(values**2)) / count
+    expected = stats.t.interval(0.95, count - 1, values.mean(), error)
+    assert mean_difference(values, range(count), bound=9).interval == pytest.approx(expected, abs=1e-7)
 
 
 def test_a_difference_of_drops_can_pass_1():

@@ -1,16 +1,19 @@
 """Intervals and paired tests over items that come in clusters."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special  # scipy.stats takes most of a second to import
 
 SIGN_FLIPS = 99_999
 TOLERANCE = 1e-9  # credits are fractions, so sums that should be equal can differ by rounding
 COMMON_DENOMINATOR = 720_720  # every number up to 16 divides it
 GRID_STEPS = 512  # in a standard deviation, at most
+FEW_CLUSTERS = 30
+BISECTIONS = 40
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,23 @@ def _spread(values: NDArray[np.float64], clusters: ArrayLike) -> tuple[float, in
     return float(residuals @ residuals) * count / max(count - 1, 1), count
 
 
+def _t_quantile(clusters: int) -> float:
+    """Student's, for a 95% interval. Fisher's series is good to 1e-7 here, and saves scipy's 0.3 s of start-up."""
+    if clusters <= FEW_CLUSTERS:
+        from scipy import special
+
+        return float(special.stdtrit(clusters - 1, 0.975))
+    z = NormalDist().inv_cdf(0.975)
+    terms = (
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    )
+    return float(sum(term / (clusters - 1) ** power for power, term in enumerate(terms)))
+
+
 def accuracy(credits: ArrayLike, clusters: ArrayLike) -> Estimate:
     """The mean, with Wilson's 95% interval at the sample size that the clusters are worth."""
     values = np.asarray(credits, dtype=np.float64)
@@ -43,7 +63,7 @@ def accuracy(credits: ArrayLike, clusters: ArrayLike) -> Estimate:
     if count == 1:
         return Estimate(mean, (0.0, 1.0))
     size = mean * (1 - mean) * len(values) ** 2 / spread if spread > TOLERANCE else count
-    t = float(special.stdtrit(count - 1, 0.975))
+    t = _t_quantile(count)
     centre = (mean + t * t / (2 * size)) / (1 + t * t / size)
     half = t * (mean * (1 - mean) / size + t * t / (4 * size * size)) ** 0.5 / (1 + t * t / size)
     return Estimate(mean, (max(min(centre - half, mean), 0.0), min(max(centre + half, mean), 1.0)))
@@ -61,7 +81,7 @@ def mean_difference(differences: ArrayLike, clusters: ArrayLike, *, bound: float
     # Price's interval does the like). When next to none do, the flips that were not seen could be whole clusters.
     flip = float(np.square(values[values != 0]).mean()) if values.any() else 1.0
     spread = max(spread + 2 * flip, 2 * flip * (len(values) / count) ** 2)
-    half = float(special.stdtrit(count - 1, 0.975)) * spread**0.5 / len(values)
+    half = _t_quantile(count) * spread**0.5 / len(values)
     return Estimate(mean, (max(mean - half, -bound), min(mean + half, bound)))
 
 
@@ -76,7 +96,9 @@ def paired(differences: ArrayLike, clusters: ArrayLike) -> Difference:
 
 def _mcnemar(values: NDArray[np.float64]) -> float:
     fewer, more = sorted([int((values > 0).sum()), int((values < 0).sum())])
-    return min(2 * float(special.betainc(more, fewer + 1, 0.5)), 1.0) if more > fewer else 1.0
+    ratios = np.arange(fewer, 0, -1) / np.arange(more + 1, more + fewer + 1)  # of each rarer count to the last
+    chance: float = math.comb(fewer + more, fewer) / 2 ** (fewer + more)
+    return min(2 * chance * (1 + float(ratios.cumprod().sum())), 1.0) if more > fewer else 1.0
 
 
 def _sign_flip(sums: NDArray[np.float64]) -> float:
@@ -90,7 +112,7 @@ def _sign_flip(sums: NDArray[np.float64]) -> float:
     return (1 + as_extreme) / (1 + SIGN_FLIPS)
 
 
-def one_sided(sums: NDArray[np.float64]) -> float:
+def exact_sign_flip(sums: NDArray[np.float64]) -> float:
     """The chance of a total at least this high, if each cluster's sum could as well have had the other sign.
 
     It is the sign-flip test worked out in full, which for sums of -1, 0 and 1 is exact McNemar. Sums too varied for
@@ -111,6 +133,27 @@ def one_sided(sums: NDArray[np.float64]) -> float:
         frequencies = frequencies[np.abs(transform[frequencies]) > 1e-17]  # the others can only shrink further
     chances = np.fft.fftshift(np.fft.irfft(transform))
     return float(np.clip(chances[np.arange(-reach, reach) >= steps.sum()].sum(), 1e-13, 1.0).round(13))
+
+
+def empirical_likelihood(sums: NDArray[np.float64]) -> float:
+    """Owen's one-sided test of a mean of 0, which does not ask for symmetry. It says nothing unless both signs occur.
+
+    Half an imagined cluster, like the lowest, corrects for continuity.
+    """
+    if sums.sum() <= TOLERANCE or sums.min() > -TOLERANCE:
+        return 0.0
+    values, counts = np.unique(sums, return_counts=True)
+    weights = counts + 0.5 * (values == values[0])
+    low, high = 0.0, -1 / values[0]
+    for _ in range(BISECTIONS):  # for the reweighting of the clusters that makes their mean 0
+        tilt = (low + high) / 2
+        low, high = (tilt, high) if weights @ (values / (1 + tilt * values)) > 0 else (low, tilt)
+    return math.erfc(max(float(weights @ np.log1p(low * values)), 0.0) ** 0.5) / 2
+
+
+def one_sided(sums: NDArray[np.float64]) -> float:
+    """That the clusters' sums are above 0. Sign flips alone cry wolf when many small ones balance a few large ones."""
+    return max(exact_sign_flip(sums), empirical_likelihood(sums))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
