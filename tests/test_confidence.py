@@ -4,8 +4,12 @@ import random
 import pytest
 
 from robustqa import Item, benchmark, report
-from robustqa.evaluation.confidence import analyse, judge
+from robustqa.evaluation.confidence import judge, summarise
 from robustqa.models.base import Score
+
+
+def analyse(replies, scale):
+    return summarise([judge(*reply, scale) for reply in replies])
 
 
 def item(answer, options="abcde"):

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,26 @@ def test_a_group_has_the_figures_of_a_run_on_its_items_alone():
         for whole, record in zip((clean, planted, worst), [*alone.cells, *alone.results.worst_cases], strict=True):
             for name in ("accuracy", "accuracy_ci", "drop", "drop_ci"):
                 assert getattr(whole.groups[place], name) == pytest.approx(getattr(record, name, None))
+
+
+def test_a_group_has_the_confidence_and_places_of_a_run_on_its_items_alone(tiny):
+    spec = f"causal:{tiny('causal', 'llama', noise=1.0)},style=letters"
+    items = [
+        replace(item, question=f"the {word} is @placeholder .", options=["yes", "no", "the sea"][: 2 + bool(n % 7)])
+        for n, (item, word) in enumerate(zip(ITEMS, cycle(["sun", "dog", "water"]), strict=False))
+    ]
+    benchmark(items, spec, "answer-position", out="run")
+    clean, moved, *_ = json.loads(report("run", "json", by="subject"))["breakdowns"]
+    for place, start in enumerate((20, 0, 40)):
+        alone = benchmark(items[start : start + 20], spec, "answer-position")
+        for whole, cell in zip((clean, moved), alone.cells, strict=True):
+            assert whole["groups"][place]["confidence"] == pytest.approx(cell.confidence.model_dump())
+        assert moved["groups"][place]["by_position"] == alone.cells[1].model_dump(mode="json")["by_position"]
+    for format in ("terminal", "markdown", "latex", "html"):
+        text = report("run", format, by="subject")
+        assert "Confidence: clean by subject" in text
+        assert "answer-position by subject and the right answer" in text
+    assert "Confidence:" not in report("run/results.json", "markdown", by="subject")
 
 
 def test_numbers_are_ordered_by_value_and_unknown_answers_are_left_out():

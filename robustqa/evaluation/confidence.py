@@ -1,7 +1,7 @@
 """How sure a model was, and whether it had reason to be (Mittal and Modi 2021, section 6)."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,11 +42,12 @@ def judge(item: Item, scores: Sequence[Score], scale: Scale) -> Judgement:
     return Judgement(earned, shares[winner] >= PROBABILITY_FACTOR * shares[rival], False, shares[winner])
 
 
-def analyse(replies: Iterable[tuple[Item, Scores]], scale: Scale) -> Confidence | None:
-    """None for a scorer whose values say nothing of probability."""
-    if scale not in ("log", "probability"):
-        return None
-    judged = [judge(item, scores, scale) for item, scores in replies if scores and item.answer is not None]
+def can_judge(item: Item, scores: Scores, scale: Scale) -> bool:
+    """Values on the other scales say nothing of probability."""
+    return bool(scores) and item.answer is not None and scale in ("log", "probability")
+
+
+def summarise(judged: Sequence[Judgement]) -> Confidence | None:
     if not judged:
         return None
     correct, confident, by_logits, probability = np.array(judged, dtype=np.float64).T

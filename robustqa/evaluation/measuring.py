@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from robustqa.attacks import CLEAN
 from robustqa.attacks.recipe import Attacked
 from robustqa.evaluation import statistics
-from robustqa.evaluation.confidence import analyse, judge
+from robustqa.evaluation.confidence import Judgement, can_judge, judge, summarise
 from robustqa.evaluation.credit import credit, encode_credits, share_of_top, top_places
 from robustqa.evaluation.planning import Trial
 from robustqa.evaluation.results import Cell, Contrast, PositionAccuracy, WorstCase
 from robustqa.evaluation.run import Line
 from robustqa.evaluation.worst_case import lowest_credits
 from robustqa.item import Item
-from robustqa.models.base import Scorer, Scores, values_of
+from robustqa.models.base import Scale, Scorer, Scores, values_of
 
 
 def clusters_of(items: Sequence[Item]) -> list[int]:
@@ -33,15 +33,17 @@ class Outcome(NamedTuple):
     scores: Scores
     values: list[float] | None
     credit: Fraction | None
+    judgement: Judgement | None
 
     @property
     def choice(self) -> set[str]:
         return {self.item.options[place] for place in top_places(self.values)}
 
 
-def _outcome(item: Item, scores: Scores) -> Outcome:
+def _outcome(item: Item, scores: Scores, scale: Scale) -> Outcome:
     values = values_of(scores)
-    return Outcome(item, scores, values, credit(item.options, item.answer, values))
+    judgement = judge(item, scores or (), scale) if can_judge(item, scores, scale) else None
+    return Outcome(item, scores, values, credit(item.options, item.answer, values), judgement)
 
 
 def _credit_by_draw(rows: Sequence[Sequence[Outcome]]) -> list[tuple[Fraction | None, ...]]:
@@ -61,10 +63,11 @@ class Measurement:
     def __init__(self, model: str, trial: Trial, scorer: Scorer, reply: Callable[[Item], Scores]) -> None:
         self.model, self.trial = model, trial
         self._names: dict[str, Any] = {"dataset": trial.dataset.name, "model": model}
-        self._ignores_order, self._scale = all(part.independent for part in scorer.parts), scorer.scale
+        self._ignores_order = all(part.independent for part in scorer.parts)
         forms = {CLEAN: [[item] for item in trial.clean]} | {one.recipe.spec: one.forms for one in trial.attacked}
         self._outcomes = {  # [item][draw]
-            attack: [[_outcome(item, reply(item)) for item in row] for row in rows] for attack, rows in forms.items()
+            attack: [[_outcome(item, reply(item), scorer.scale) for item in row] for row in rows]
+            for attack, rows in forms.items()
         }
         self._graded = [place for place, item in enumerate(trial.clean) if item.answer is not None]
         self._clusters = np.array(clusters_of(trial.clean))[self._graded]
@@ -95,7 +98,6 @@ class Measurement:
     def _cell(self, attacked: Attacked | None) -> Cell:
         attack = attacked.recipe.spec if attacked else CLEAN
         rows = self._outcomes[attack]
-        every = [outcome for row in rows for outcome in row]
         figures = self._accuracy(self._credits[attack]) if self._graded else {}
         if figures and attacked:
             losses = self._credits[CLEAN] - self._credits[attack]
@@ -111,7 +113,7 @@ class Measurement:
             queries=attacked.queries if attacked else None,
             unanswered=sum(any(outcome.values is None for outcome in row) for row in rows),
             cut=sum(any(score.cut for outcome in row for score in outcome.scores or ()) for row in rows),
-            confidence=analyse([(outcome.item, outcome.scores) for outcome in every], self._scale),
+            confidence=summarise([outcome.judgement for row in rows for outcome in row if outcome.judgement]),
             credit=list(map(encode_credits, _credit_by_draw(rows))),
             **(self._edits(rows) if attacked else {"changed": 0, "unseen": 0, "left_alone": {}}),
             **figures,
@@ -179,13 +181,13 @@ class Measurement:
     def predictions(self) -> Iterator[Line]:
         for attack, rows in self._outcomes.items():
             for draw in range(max(map(len, rows))):
-                for item, scores, values, _ in (row[draw] for row in rows if draw < len(row)):
+                for item, scores, values, _, judgement in (row[draw] for row in rows if draw < len(row)):
                     line: Line = {**self._names, "attack": attack, "draw": draw, "id": item.id}
                     line |= {"options": list(item.options), "answer": item.answer, "scores": values}
                     if scores and scores[0].logit is not None:
                         line["logits"] = [score.logit for score in scores]
                     if scores and scores[0].response is not None:
                         line["response"] = scores[0].response
-                    if scores and item.answer is not None and self._scale in ("log", "probability"):
-                        line["confident"] = judge(item, scores, self._scale).confident
+                    if judgement:
+                        line["confident"] = judgement.confident
                     yield line

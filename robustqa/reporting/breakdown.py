@@ -9,11 +9,14 @@ import numpy as np
 
 from robustqa.display import one_line
 from robustqa.errors import DataError, SpecError, suggest
-from robustqa.evaluation.results import Cell, DatasetRecord, Interval, Results
+from robustqa.evaluation import statistics
+from robustqa.evaluation.results import Cell, Confidence, DatasetRecord, Interval, PositionAccuracy, Results
+from robustqa.evaluation.run import Run
 from robustqa.evaluation.worst_case import lowest_credits
 from robustqa.reporting import figures, findings
-from robustqa.reporting.content import Extra, Row
+from robustqa.reporting.content import CONFIDENCE_COLUMNS, Extra, Row, confidence_row
 from robustqa.reporting.credits import Credits, cells_by_model, credits_of
+from robustqa.reporting.group_answers import GroupAnswers
 
 MISSING, CONTRAST, WORST_CASE = "(none)", "{} vs control", "worst case"
 LEGEND = "A group's interval is not corrected for the number of groups, so about one in twenty misses by chance."
@@ -31,6 +34,8 @@ class Group:
     accuracy_ci: Interval | None = None
     drop: float | None = None
     drop_ci: Interval | None = None
+    confidence: Confidence | None = None
+    by_position: list[PositionAccuracy] | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,28 @@ class Breakdown:
             columns=tuple(headings[place] for place in kept),
             rows=[Row(tuple(row[place] for place in kept)) for row in rows],
         )
+
+    def answer_tables(self) -> list[Extra]:
+        """Those that need the run's predictions."""
+        column, subject = one_line(self.column), one_line(f"{self.attack} by {self.column}")
+        places = [
+            Row(
+                (
+                    one_line(group.value),
+                    str(one.position + 1),
+                    f"{one.n:,}",
+                    figures.if_known(one.accuracy, one.accuracy_ci),
+                )
+            )
+            for group in self.groups
+            for one in group.by_position or ()
+        ]
+        confidence = [confidence_row(group.value, group.confidence) for group in self.groups if group.confidence]
+        tables = [
+            Extra(f"{subject} and the right answer's place", (column, "place", "items", "accuracy [95% CI]"), places),
+            Extra(f"Confidence: {subject}", (column, *CONFIDENCE_COLUMNS[1:]), confidence),
+        ]
+        return [table for table in tables if table.rows]
 
 
 def _label(value: Any) -> str:
@@ -99,9 +126,7 @@ def _measures(
         yield WORST_CASE, "worst-case", lowest.mean(0), None
 
 
-def _group(value: str, clusters: Credits, credits: Credits | None, losses: Credits | None) -> Group:
-    from robustqa.evaluation import statistics  # it needs scipy, which a plain report does without
-
+def _figures(clusters: Credits, credits: Credits | None, losses: Credits | None) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if credits is not None:
         accuracy = statistics.accuracy(credits, clusters)
@@ -109,10 +134,12 @@ def _group(value: str, clusters: Credits, credits: Credits | None, losses: Credi
     if losses is not None:
         drop = statistics.mean_difference(losses, clusters)
         found |= {"drop": drop.mean, "drop_ci": drop.interval}
-    return Group(value, len(clusters), **found)
+    return found
 
 
-def _breakdowns(results: Results, dataset: DatasetRecord, cells: Sequence[Cell], column: str) -> Iterator[Breakdown]:
+def _breakdowns(
+    results: Results, dataset: DatasetRecord, cells: Sequence[Cell], column: str, answers: GroupAnswers | None
+) -> Iterator[Breakdown]:
     if len(dataset.meta[column]) != len(dataset.clusters):
         raise DataError(f"the results are damaged: {column} does not cover {dataset.name}")
     members: dict[str, list[int]] = {}
@@ -121,14 +148,16 @@ def _breakdowns(results: Results, dataset: DatasetRecord, cells: Sequence[Cell],
     places = {value: np.array(members[value]) for value in sorted(members, key=_natural)}
     clusters = np.array(dataset.clusters)
     for attack, kind, *measures in _measures(results, dataset, cells) if places else ():
-        groups = [
-            _group(value, clusters[own], *(None if measure is None else measure[own] for measure in measures))
-            for value, own in places.items()
-        ]
+        groups, cell = [], next((cell for cell in cells if cell.attack == attack), None)
+        for value, own in places.items():
+            found = _figures(clusters[own], *(None if measure is None else measure[own] for measure in measures))
+            if answers and cell:
+                found |= answers.figures(cell, {dataset.ids[place]: dataset.clusters[place] for place in own})
+            groups.append(Group(value, len(own), **found))
         yield Breakdown(dataset.name, cells[0].model, column, attack, kind, groups)
 
 
-def break_down(results: Results, column: str) -> list[Breakdown]:
+def break_down(results: Results, column: str, answers: GroupAnswers | None = None) -> list[Breakdown]:
     """In the order of the report. A data set that lacks the column, or has no answers, gives none."""
     if not any(_column_of(dataset, column) is not None for dataset in results.datasets):
         known = {name for dataset in results.datasets for name in dataset.meta}
@@ -140,13 +169,13 @@ def break_down(results: Results, column: str) -> list[Breakdown]:
         breakdown
         for dataset, _, cells in cells_by_model(results)
         if (name := _column_of(dataset, column)) is not None
-        for breakdown in _breakdowns(results, dataset, cells, name)
+        for breakdown in _breakdowns(results, dataset, cells, name, answers)
     ]
 
 
-def tables_by_section(results: Results, column: str | None) -> list[list[Extra]]:
+def tables_by_section(run: Run, column: str | None) -> list[list[Extra]]:
     """The tables that go with each section of the report, in its order. With no column, each has none."""
-    tables: dict[tuple[str, str], list[Extra]] = {(cell.dataset, cell.model): [] for cell in results.cells}
-    for breakdown in [] if column is None else break_down(results, column):
-        tables[breakdown.dataset, breakdown.model].append(breakdown.table())
+    tables: dict[tuple[str, str], list[Extra]] = {(cell.dataset, cell.model): [] for cell in run.cells}
+    for breakdown in [] if column is None else break_down(run.results, column, GroupAnswers(run)):
+        tables[breakdown.dataset, breakdown.model] += [breakdown.table(), *breakdown.answer_tables()]
     return list(tables.values())

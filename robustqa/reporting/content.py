@@ -75,10 +75,10 @@ def _cell_row(cell: Cell) -> Row:
     )
 
 
-def _confidence_row(cell: Cell, found: Confidence) -> Row:
+def confidence_row(label: str, found: Confidence) -> Row:
     groups = found.correct_confident, found.correct_confused, found.wrong_confused, found.wrong_confident
     shares = map(figures.percent, (*groups, found.mean_probability))
-    return Row((one_line(cell.attack), *shares, figures.points(found.calibration_error)))
+    return Row((one_line(label), *shares, figures.points(found.calibration_error)))
 
 
 def _accuracy_row(label: str, record: Cell | PositionAccuracy) -> Row:
@@ -144,7 +144,7 @@ def sections(run: Run) -> list[Section]:
         details = _details(results, models[model], cells, datasets[dataset].size)
         title = one_line(f"{model} on {dataset}")
         confidence = [
-            _confidence_row(one, one.confidence) for one in cells if one.confidence and one.attack not in idle
+            confidence_row(one.attack, one.confidence) for one in cells if one.confidence and one.attack not in idle
         ]
         own_flips = flips.get((dataset, model), [])
         made.append(

@@ -61,7 +61,7 @@ def _blocks(section: Section, breakdowns: Sequence[Extra]) -> Iterator[str]:
 
 
 def to_markdown(run: Run, by: str | None = None) -> str:
-    made, breakdowns = sections(run), breakdown.tables_by_section(run.results, by)
+    made, breakdowns = sections(run), breakdown.tables_by_section(run, by)
     blocks = ["# Robustness report", *(f"> {escape(warning)}" for warning in warnings(run)), *legends(made)]
     blocks += [breakdown.LEGEND] * any(breakdowns)
     blocks += [block for pair in zip(made, breakdowns, strict=True) for block in _blocks(*pair)]

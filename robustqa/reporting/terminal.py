@@ -68,7 +68,7 @@ def _table(headings: Sequence[str], rows: Sequence[Row]) -> Table:
 def renderables(run: Run, by: str | None = None) -> Iterator[RenderableType]:
     for warning in warnings(run):
         yield Text(warning, "bold red")
-    made, breakdowns = sections(run), breakdown.tables_by_section(run.results, by)
+    made, breakdowns = sections(run), breakdown.tables_by_section(run, by)
     for section, own_breakdowns in zip(made, breakdowns, strict=True):
         yield Text(section.title, "bold")
         yield Text(section.details, "dim")

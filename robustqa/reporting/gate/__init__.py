@@ -65,8 +65,8 @@ def _open(run: RunLike) -> Run:
         return run
     loaded = load_run(run)
     # A failed run leaves the earlier one in its folder, where it would pass in the failed one's place.
-    failed = loaded.folder and loaded.folder / "unfinished" / RESULTS
-    if failed and failed.is_file() and failed.stat().st_mtime > (earlier := Path(run, RESULTS)).stat().st_mtime:
+    earlier, failed = Path(run, RESULTS), Path(run).glob(f"unfinished/**/{RESULTS}") if loaded.folder else ()
+    if any(path.stat().st_mtime > earlier.stat().st_mtime for path in failed):
         raise DataError(f"the latest run in {run} is unfinished; finish it, or name {earlier} to use the earlier one")
     return loaded
 

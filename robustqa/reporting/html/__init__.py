@@ -14,6 +14,7 @@ from markupsafe import Markup
 from robustqa.display import counted, printable
 from robustqa.evaluation.run import Run
 from robustqa.reporting import breakdown, content, figures
+from robustqa.reporting.group_answers import GroupAnswers
 from robustqa.reporting.html import groups, plots
 from robustqa.reporting.html.answers import key_of, read_answers
 from robustqa.reporting.html.browser import item_browser
@@ -68,7 +69,7 @@ def to_html(run: Run, by: str | None = None) -> str:
         places={key_of(cell): place for place, cell in enumerate(run.cells)},
         chances={dataset.name: dataset.chance for dataset in run.results.datasets},
         by=by,
-        by_column=[] if by is None else groups.by_column(run.results, by),
+        by_column=[] if by is None else groups.by_column(run.results, by, GroupAnswers(run)),
         by_role=groups.by_role(run.results, answers),
         by_length=groups.by_length(run.results, answers),
         by_position=groups.by_position(run.results, answers),

@@ -1,7 +1,6 @@
 """The item browser's data: each text once, and a short list of numbers for each prediction. browser.js reads it."""
 
 import json
-import math
 import zlib
 from base64 import b64encode
 from collections import defaultdict
@@ -9,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from robustqa.display import printable
-from robustqa.evaluation.confidence import LOGIT_FACTOR, PROBABILITY_FACTOR
 from robustqa.evaluation.results import Cell, Results
 from robustqa.evaluation.run import Line
 from robustqa.item import Item
-from robustqa.models.base import Scale, probabilities
+from robustqa.models.base import Scale
 from robustqa.reporting.html.answers import Answer, Answers, edits_of, key_of
+from robustqa.reporting.judgements import judgement_of, scale_of
 
 # Bookkeeping, and what the highlighted edit shows already.
 _UNSHOWN = {"name", "changed", "format", "kind", "version", "seed", "draw", "source", "control_of", "donor", "slot"}
@@ -27,30 +26,14 @@ class Browser(NamedTuple):
 
 
 def _scale(cell: Cell, answers: Sequence[Answer]) -> Scale:
-    """A run does not record it, but only scores on these two scales get confidence groups."""
-    if cell.confidence is None:
-        return "rank"
-    lists = filter(None, (answer.line["scores"] for answer in answers))
-    return "probability" if all(min(one) >= 0 and abs(sum(one) - 1) < 1e-6 for one in lists) else "log"
+    return scale_of(answer.line for answer in answers) if cell.confidence else "rank"
 
 
 def _is_confident_and_wrong(answer: Answer, scale: Scale) -> bool:
-    """As the line says, or else by the rule of `confidence.judge`, as far as the line's numbers allow."""
     line = answer.line
     if scale == "rank" or answer.credit != 0 or not line["scores"]:
         return False
-    if "confident" in line:
-        return bool(line["confident"])
-    options, scores, logits = line["options"], line["scores"], line.get("logits")
-    winner, right = answer.top[0], line["answer"]
-    # Pieces are not stored, but options that were read at the same masks have logits and scores equally far apart.
-    comparable = logits and math.isclose(logits[winner] - logits[right], scores[winner] - scores[right], abs_tol=1e-4)
-    if logits and comparable and min(logits[winner], logits[right]) > 0:
-        return bool(logits[winner] >= LOGIT_FACTOR * logits[right])
-    shares: dict[str, float] = defaultdict(float)
-    for option, share in zip(options, probabilities(scores, scale), strict=True):
-        shares[option] += share
-    return shares[options[winner]] >= PROBABILITY_FACTOR * shares[options[right]]
+    return bool(line["confident"]) if "confident" in line else judgement_of(line, scale).confident
 
 
 def _note(item: Item) -> str:

@@ -10,7 +10,9 @@ from typing import NamedTuple
 from robustqa.evaluation.results import Cell, Results
 from robustqa.item import Item
 from robustqa.reporting.breakdown import Breakdown, Group, break_down
+from robustqa.reporting.content import Extra
 from robustqa.reporting.findings import no_effect
+from robustqa.reporting.group_answers import GroupAnswers
 from robustqa.reporting.html.answers import Answer, Answers, edits_of, key_of
 
 LENGTH_GROUPS = 4
@@ -25,6 +27,7 @@ class Split(NamedTuple):
     cell: Cell
     groups: list[Group]
     others: Sequence[Breakdown] = ()
+    tables: Sequence[Extra] = ()
 
     @property
     def is_long(self) -> bool:
@@ -40,10 +43,13 @@ class Split(NamedTuple):
         return [other.attack for other in self.others], list(zip(values, across, strict=True))
 
 
-def by_column(results: Results, column: str) -> list[Split]:
+def by_column(results: Results, column: str, answers: GroupAnswers | None = None) -> list[Split]:
     cells = {key_of(cell): cell for cell in results.cells}
-    found = groupby(break_down(results, column), lambda one: (one.dataset, one.model))
-    return [Split(cells[*key, clean.attack], clean.groups, others) for key, (clean, *others) in found]
+    splits = []
+    for key, (clean, *others) in groupby(break_down(results, column, answers), lambda one: (one.dataset, one.model)):
+        tables = [table for one in (clean, *others) for table in one.answer_tables()]
+        splits.append(Split(cells[*key, clean.attack], clean.groups, others, tables))
+    return splits
 
 
 def _by_label(results: Results, answers: Answers, label: Callable[[list[Item]], list[str] | None]) -> list[Split]:
