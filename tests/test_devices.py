@@ -1,6 +1,7 @@
 """Half precision, memory and spreading: on the CPU, and on a GPU if there is one. Nothing is downloaded."""
 
 import json
+import weakref
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -61,8 +62,9 @@ def test_a_large_bias_makes_no_false_ties(model, device):
 
 
 @every_device
-def test_an_overflow_says_what_to_do(model, device):
-    scorer = scorer_of(model("causal"), device, "float16")
+@pytest.mark.parametrize("style", ["likelihood", "generate,max_new_tokens=2"])
+def test_an_overflow_says_what_to_do(model, device, style):
+    scorer = MODELS.build(f"causal:{model('causal')},style={style}").scorer(Runtime(device, "float16"))
     scorer.engine.model.model.layers[0].mlp.down_proj.weight.data *= 60_000
     with pytest.raises(RobustQAError, match="overflows in float16; pass --dtype bfloat16"):
         scorer.score(QUERIES[:1])
@@ -179,6 +181,20 @@ def test_an_adapter_on_a_spread_model(model, monkeypatch):
     spread = scorer_of("causal:lora")
     assert values(spread, QUERIES[:2]) == pytest.approx(expected, abs=1e-3)
     assert "disk" in spread.engine.model.hf_device_map.values()
+
+
+def test_the_head_is_widened_in_slices(model, monkeypatch):
+    whole = values(scorer_of(model("mlm"), "cpu", "float16"))
+    monkeypatch.setattr("robustqa.models.weights.HEAD_ROWS", 7)
+    assert values(scorer_of(model("mlm"), "cpu", "float16")) == pytest.approx(whole, abs=1e-5)
+
+
+def test_an_earlier_model_is_freed_before_the_next_is_placed(model):
+    scorer = scorer_of(model("causal"), "cpu", "float16")
+    earlier = weakref.ref(scorer.engine.model.get_output_embeddings())
+    del scorer
+    scorer_of(model("mcq")).engine.budget()
+    assert earlier() is None
 
 
 @every_kind

@@ -10,6 +10,7 @@ import transformers
 from robustqa import Item, RobustQAError, benchmark, load_items
 from robustqa.models import MODELS
 from robustqa.models.base import Query, Runtime
+from robustqa.models.narrowing import NARROWABLE
 from robustqa.models.packing import PACKABLE
 
 PASSAGE = "The keeper locked the gate at dusk and fed the owls. " * 4 + "Then she went home."
@@ -46,6 +47,14 @@ def test_mlm_matches_the_plain_loop(tiny, architecture, pieces, max_length):
 def test_mlm_with_other_encoders(tiny, architecture):
     folder = tiny("mlm", architecture, "bert")
     assert scores(f"mlm:{folder}") == close(reference.mlm(folder, item) for item in ITEMS)
+
+
+@pytest.mark.parametrize("architecture", sorted(NARROWABLE))
+@pytest.mark.parametrize("kind", ["mlm", "mcq"])
+def test_an_encoder_that_ends_early_matches_the_plain_loop(tiny, kind, architecture):
+    folder = tiny(kind, architecture, "roberta" if "roberta" in architecture else "bert")
+    expected = [getattr(reference, kind)(folder, item, 64) for item in ITEMS]
+    assert scores(f"{kind}:{folder},max_length=64") == close(expected)
 
 
 def test_mlm_keeps_the_raw_logit(tiny):

@@ -17,10 +17,12 @@ from torch import Tensor
 
 from robustqa.batching import batches_by_length
 from robustqa.errors import ModelError, first_line
+from robustqa.models.allocator import keep_freed_memory
 from robustqa.models.base import Query, QueryError, Runtime, Scores
 from robustqa.models.checkpoint import UNREACHABLE, Checkpoint, loading, quiet
 from robustqa.models.devices import send
 from robustqa.models.memory import CPU_TOKENS, OutOfMemoryError, batch_tokens, is_out_of_memory
+from robustqa.models.narrowing import can_narrow, narrowed
 from robustqa.models.tokens import Encoded, Tokens, TooLongError
 from robustqa.models.transformer import Transformer
 from robustqa.models.weights import load_weights, widen_head
@@ -28,7 +30,7 @@ from robustqa.models.weights import load_weights, widen_head
 logger = logging.getLogger(__name__)
 
 NO_LIMIT = 10**9
-GPU_SLICES = 4
+GPU_SLICES = 2
 LAST_TRY_TOKENS = 16
 
 Plan = TypeVar("Plan")
@@ -113,10 +115,13 @@ class Engine(ABC, Generic[Plan]):
             rows.append(rate([plan for options in plans[start:] for plan in options]))
         with running():
             table = torch.cat(rows).cpu() if rows else torch.zeros(0)
-        if self.runtime.dtype == "float16" and not table.isfinite().all():
-            raise ModelError(f"{self.name} overflows in float16; pass --dtype bfloat16 or float32")
+        self.refuse_overflow(table)
         values = iter(table.tolist())
         return [[(plan, next(values)) for plan in options] for options in plans]
+
+    def refuse_overflow(self, values: Tensor) -> None:
+        if self.runtime.dtype == "float16" and not values.isfinite().all():
+            raise ModelError(f"{self.name} overflows in float16; pass --dtype bfloat16 or float32")
 
     def score_within_memory(self, queries: Sequence[Query]) -> list[Scores]:
         """Halves the batches, for the rest of the run, each time that memory runs out."""
@@ -165,6 +170,8 @@ class Engine(ABC, Generic[Plan]):
                 )
             if not new_head:
                 self.inspect(model)
+            if self.runtime.device == "cpu":
+                keep_freed_memory()
             return model.eval()
 
     def write(self, folder: Path, more_weights: dict[str, Tensor] | None = None) -> None:
@@ -214,18 +221,20 @@ class Engine(ABC, Generic[Plan]):
         """The log-probability and logit of each (row, position, token), projecting only those positions."""
         places = {place: number for number, place in enumerate(dict.fromkeys(entry[:2] for entry in wanted))}
         rows, positions = self.padded(zip(*places, strict=True))
-        narrowed = False
+        model, is_narrow = self.model, False
 
-        def narrow(_module: Any, _inputs: Any, output: Any) -> None:
-            nonlocal narrowed
-            if getattr(output, "last_hidden_state", None) is not None and self.model.base_model is not self.model:
-                states = output.last_hidden_state  # in a model that is spread, on its last device
-                output.last_hidden_state = states[rows.to(states.device), positions.to(states.device)][None]
-                narrowed = True
+        def pick(states: Tensor) -> Tensor:
+            nonlocal is_narrow
+            is_narrow = True
+            return states[rows.to(states.device), positions.to(states.device)][None]  # the model may be spread
 
-        with self.model.base_model.register_forward_hook(narrow):
+        def narrow_output(_module: Any, _inputs: Any, output: Any) -> None:
+            if getattr(output, "last_hidden_state", None) is not None and model.base_model is not model:
+                output.last_hidden_state = pick(output.last_hidden_state)
+
+        with narrowed(model, pick) if can_narrow(model) else model.base_model.register_forward_hook(narrow_output):
             logits = self.logits(inputs)
-        logits = logits[0] if narrowed else logits[rows, positions]
+        logits = logits[0] if is_narrow else logits[rows, positions]
         numbers, tokens = self.padded([[places[entry[:2]] for entry in wanted], [token for *_, token in wanted]])
         # In parts, which spares a second copy of the logits.
         totals = torch.cat([part.logsumexp(1) for part in logits.split(32 if logits.is_cpu else 2048)])

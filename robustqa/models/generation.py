@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import torch
+from torch import Tensor
 from transformers import GenerationConfig
 
 from robustqa.hashing import digest
@@ -54,8 +56,11 @@ class GeneratingEngine(PromptedEngine[WritingPlan]):
         if not self.has_encoder:  # the padding goes before the prompt
             ids, mask = ids.flip(1), mask.flip(1)
         self.model.generation_config = self._greedy()
-        with running(), quiet():
+        peaks: list[Tensor] = []  # NaN logits would be written out as an ordinary wrong answer
+        watching = self.model.register_forward_hook(lambda _, __, output: peaks.append(output.logits[:, -1].max()))
+        with watching, running(), quiet():
             written = self.model.generate(input_ids=ids, attention_mask=mask)
+        self.refuse_overflow(torch.stack(peaks))
         texts = self.tokenizer.batch_decode(
             written[:, 1 if self.has_encoder else ids.shape[1] :], skip_special_tokens=True
         )

@@ -49,4 +49,5 @@ class HubModel:
             raise self._refusal(error) from error
 
     def _refusal(self, error: BaseException) -> ModelError:
-        return ModelError(f"{self.name} is not a folder, and the hub answered: {first_line(error)}")
+        answer = first_line(error).removesuffix(": None.")
+        return ModelError(f"{self.name} is not a folder, and the hub answered: {answer}")

@@ -14,6 +14,7 @@ from robustqa.models.base import Query, Runtime, Score, Scores
 from robustqa.models.checkpoint import Checkpoint
 from robustqa.models.engine import Engine
 from robustqa.models.kinds import MultipleChoice
+from robustqa.models.narrowing import first_token_only
 from robustqa.models.templates import fill, place_of
 from robustqa.models.tokens import Encoded, cut_passage
 
@@ -78,7 +79,8 @@ class ChoiceEngine(Engine[ChoicePlan]):
 
     def read(self, batch: Sequence[Encoded]) -> Tensor:
         # The head reads each row alone, so a batch can pose as the choices of one question.
-        return self.logits({name: rows[None] for name, rows in self.encoder_inputs(batch).items()})[0]
+        with first_token_only(self.model):
+            return self.logits({name: rows[None] for name, rows in self.encoder_inputs(batch).items()})[0]
 
     def seen(self, plan: ChoicePlan) -> str:
         return digest(plan.input)

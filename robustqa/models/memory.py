@@ -1,11 +1,13 @@
 """Fits a model and its batches into the memory that is free."""
 
+import gc
 from typing import Any
 
 import psutil  # type: ignore[import-untyped]
 import torch
 
 from robustqa.errors import ModelError
+from robustqa.models.allocator import return_freed_memory
 
 CPU_TOKENS = 1024  # enough for full-speed matrix products, and few enough to stay in the processor's cache
 FEWEST_TOKENS, MOST_TOKENS = 256, 16_384
@@ -25,6 +27,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def free_bytes(device: str) -> int:
     if not device.startswith("cuda"):
+        return_freed_memory()
         return int(psutil.virtual_memory().available)
     with torch.cuda.device(device):
         torch.cuda.empty_cache()  # what an earlier model used is still held by torch
@@ -33,6 +36,7 @@ def free_bytes(device: str) -> int:
 
 def spreading(weight_bytes: int, device: str) -> dict[int | str, int] | None:
     """None if the weights fit the device; otherwise the bytes that each place may hold. The disk takes the rest."""
+    gc.collect()  # an earlier call's model is held by cycles
     if device == "mps" or weight_bytes <= WEIGHTS_SHARE * free_bytes(device):
         return None
     # A numbered GPU may be one process's share of the machine, so the others are left alone.

@@ -85,7 +85,8 @@ class TransformerScorer(Scorer):
         self.revision, self.device, self.dtype = checkpoint.identity, runtime.device, runtime.dtype
         weights = checkpoint.identity, selector and selector.identity
         self.fingerprint = digest(model.keyword, model.scorer_version, weights, model.fingerprinted(), runtime.dtype)
-        self.characters_per_batch = 24_000 if runtime.device == "cpu" else 400_000
+        # A batch is what a kill loses and what a rank is dealt, so it stays small on a GPU too.
+        self.characters_per_batch = 24_000 if runtime.device == "cpu" else 32_000
 
     @property
     def parameters(self) -> int | None:

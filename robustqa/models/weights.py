@@ -18,6 +18,8 @@ from robustqa.models.memory import spreading
 
 logger = logging.getLogger(__name__)
 
+HEAD_ROWS = 8192
+
 
 def _weight_bytes(auto_class: Any, config: Any, dtype: torch.dtype, checkpoint: Checkpoint) -> int:
     """0 if the model cannot be built from its configuration alone. Loading it will then work, or say why not."""
@@ -81,9 +83,10 @@ def load_weights(
 
 
 def _project_in_float32(layer: nn.Linear, states: Tensor) -> Tensor:
-    return nn.functional.linear(
-        states.float(), layer.weight.float(), None if layer.bias is None else layer.bias.float()
-    )
+    """In slices, since a float32 copy of a large vocabulary's matrix takes gigabytes."""
+    wide = states.float()
+    logits = torch.cat([nn.functional.linear(wide, rows.float()) for rows in layer.weight.split(HEAD_ROWS)], -1)
+    return logits if layer.bias is None else logits.add_(layer.bias)
 
 
 def widen_head(model: Any) -> None:

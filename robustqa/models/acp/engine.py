@@ -24,6 +24,7 @@ from robustqa.models.base import Query, Runtime
 from robustqa.models.checkpoint import Checkpoint, loading
 from robustqa.models.engine import running
 from robustqa.models.mcq import ChoiceEngine, ChoicePlan
+from robustqa.models.narrowing import first_token_only
 from robustqa.models.tokens import Encoded
 from robustqa.models.words import Words
 from robustqa.storage import read_json
@@ -92,7 +93,7 @@ class GraphEngine(ChoiceEngine):
 
     def read(self, batch: Sequence[Encoded]) -> Tensor:
         """The vector that the encoder's own multiple-choice head would read."""
-        with running():
+        with running(), first_token_only(self.model):
             output = self.model(**self.encoder_inputs(batch))
         pooled = getattr(output, "pooler_output", None)
         vectors: Tensor = output.last_hidden_state[:, 0] if pooled is None else pooled
