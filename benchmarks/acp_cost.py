@@ -33,9 +33,8 @@ def make_trainer(spec: str, steps: int, folder: Path) -> Trainer:
     settings = Settings(batch_size=BATCH_SIZE, limit=steps * BATCH_SIZE)
     job = build_training_job(spec, "csqa:inhouse-train", "sample", None, folder, settings)
     learner = make_learner(job.model, "cpu")
-    trainer = Trainer(
-        Accelerator(cpu=True), learner, settings.with_defaults(learner.defaults), split(job), Folder(folder)
-    )
+    splits, settings = split(job), settings.with_defaults(learner.defaults)
+    trainer = Trainer(Accelerator(cpu=True), learner, settings, [splits.train], splits.dev, Folder(folder))
     trainer.module.train()
     return trainer
 
@@ -44,10 +43,12 @@ def main(steps: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         trainers = {spec: make_trainer(spec, steps, Path(folder)) for spec in SPECS}
     seconds = dict.fromkeys(SPECS, 0.0)
-    for places in epoch_batches(trainers[SPECS[0]].lengths[: steps * BATCH_SIZE], BATCH_SIZE, 0, 0):
+    first = trainers[SPECS[0]]
+    items = first.epochs[0]
+    for places in epoch_batches([first.examples[item][1] for item in items], BATCH_SIZE, 0, 0):
         for spec, trainer in trainers.items():
             began = time.perf_counter()
-            trainer._step(places)
+            trainer._step([trainer.examples[items[place]][0] for place in places])
             seconds[spec] += time.perf_counter() - began
     for spec, total in seconds.items():
         print(f"{total / steps:.2f} s a step, {total / seconds[SPECS[0]]:.2f} times the first: {spec}")

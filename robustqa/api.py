@@ -63,6 +63,7 @@ def benchmark(
     attacks: SpecLike | Iterable[SpecLike] | None = None,
     *,
     suite: SpecLike | None = None,
+    only: str | Iterable[str] = (),
     out: SpecLike | None = None,
     limit: int | None = None,
     seed: int | None = None,
@@ -76,11 +77,12 @@ def benchmark(
     A model is a spec, or a function of `(passage, question, options)` that returns a score for each
     option, the place of one option, or None for no answer. A mapping gives data sets or models names.
     What is not given comes from the `suite` file, and otherwise is as on the command line.
-    The run is saved only if `out` names a folder.
+    `only` picks some of the suite's models by name. The run is saved only if `out` names a folder.
     """
-    from robustqa.evaluation.runner import execute  # it imports scipy, which `attack` does not need
+    from robustqa.evaluation.runner import execute  # `attack` does without its imports
 
-    job = build_job(suite, data, models, attacks, seed=seed, repeats=repeats, limit=limit)
+    names = [only] if isinstance(only, str) else list(only)
+    job = build_job(suite, data, models, attacks, seed=seed, repeats=repeats, limit=limit, only=names)
     return execute(job, Runtime(device, dtype), use_cache=cache, out=None if out is None else Path(out).expanduser())
 
 
@@ -91,19 +93,23 @@ def train(
     *,
     dev: DataLike | Iterable[DataLike] | None = None,
     evaluation: DataLike | Iterable[DataLike] | None = None,
+    attacks: SpecLike | Iterable[SpecLike] | None = None,
     device: str = "auto",
     **settings: Any,
 ) -> Path:
     """Trains `model` into the folder `out`, or resumes there, and gives that folder, which is a model spec.
 
-    `dev` picks the best epoch, and `evaluation` is only checked for overlap. The `settings` are those of the
-    command: epochs, lr, loss, batch_size, accumulate, warmup, precision, seed, limit and drop_overlap.
+    `dev` picks the best epoch, and `evaluation` is only checked for overlap. With `attacks`, the training items are
+    attacked afresh in each epoch. The `settings` are those of the command:
+    epochs, lr, loss, batch_size, accumulate, warmup, precision, seed, limit and drop_overlap.
     """
     from robustqa.training.job import build_training_job
     from robustqa.training.runner import carry_out
     from robustqa.training.settings import Settings
 
-    job = build_training_job(model, data, dev, evaluation, Path(out).expanduser(), Settings().updated(settings))
+    job = build_training_job(
+        model, data, dev, evaluation, Path(out).expanduser(), Settings().updated(settings), attacks=attacks
+    )
     carry_out(job, device)
     return job.out
 

@@ -69,6 +69,17 @@ def test_a_dry_run_shows_the_input_and_loads_no_weights(cli, tiny, monkeypatch, 
     assert not Path("runs").exists()
 
 
+def test_debug_may_follow_the_command(cli):
+    assert "Traceback" in cli("data", "show", "gone.csv", "--debug").stderr
+
+
+def test_a_report_does_not_replace_the_runs_data(cli):
+    save_items(load_items("sample"), "mine.jsonl")
+    cli("benchmark", "-d", "mine.jsonl", "-m", "longest", "-a", "clean", "--out", "run")
+    assert "is an input" in cli("report", "run", "-o", "mine.jsonl").stderr
+    assert load_items("mine.jsonl") == load_items("sample")
+
+
 def test_a_failing_model_exits_2_after_reporting_the_others(cli, tiny):
     done = cli("benchmark", "-m", "mcq:./gone", "-m", tiny("mcq", "bert"), "-a", "clean", "--limit", 2, "--out", "run")
     assert done.exit_code == 2
@@ -83,6 +94,8 @@ def test_a_failing_model_exits_2_after_reporting_the_others(cli, tiny):
         ("attack clean", "names 0 attacks"),
         ("attack truncate mine.jsonl -o ./mine.jsonl", "is an input"),
         ("data convert mine.jsonl -o mine.jsonl", "is an input"),
+        ("--plugin mine.jsonl data convert sample -o mine.jsonl", "is an input"),
+        ("benchmark --only bert", "only a suite's own models"),
         ("benchmark --limit 0", "limit must be at least 1"),
         ("benchmark --device tpu", "no device 'tpu'"),
         ("benchmark --dtype int3", "unknown dtype"),

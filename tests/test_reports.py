@@ -95,7 +95,7 @@ def test_a_newer_or_damaged_run_is_a_clear_error():
 
 
 @pytest.mark.parametrize(
-    "results", sorted(Path(__file__).parents[1].glob("reports/*/results.json")), ids=lambda path: path.parent.name
+    "results", sorted(Path(__file__).parents[1].glob("reports/**/results.json")), ids=lambda path: path.parent.name
 )
 def test_published_reports_are_current(results):
     assert report(load_run(results), "markdown") == results.with_name("report.md").read_text(encoding="utf-8")

@@ -239,6 +239,14 @@ def test_a_failing_model_spares_the_others_and_an_earlier_run():
     assert load_run("run/unfinished").cell().model == "good"
 
 
+def test_a_failed_run_spares_an_unfinished_one_with_other_results():
+    for name in ("first", "first", "second", "third"):
+        with pytest.raises(RobustQAError):
+            benchmark("sample", {name: constant, "bad": lambda *_: 1 / 0}, "clean", out="run")
+    kept = [load_run(path).cell().model for path in sorted(Path("run").rglob("results.json"))]
+    assert kept == ["first", "second", "third"]
+
+
 def test_a_run_overwrites_neither_its_input_nor_other_files():
     save_items(SAMPLE, "items.jsonl")
     with pytest.raises(RobustQAError, match="is an input"):

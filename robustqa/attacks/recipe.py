@@ -83,6 +83,10 @@ class Recipe:
     def searches(self) -> bool:
         return any(step.searches for step in self.steps)
 
+    def version(self, pool: Sequence[Item]) -> str:
+        pool = sorted(pool, key=lambda item: item.content_hash)
+        return "+".join(step.version(pool) for step in self.steps)
+
     def files(self) -> list[Path]:
         return [file for step in self.steps for file in step.files()]
 
@@ -98,7 +102,7 @@ class Recipe:
         for step in self.steps:
             rows = _take_step(step, items, rows, pool, seed, counter)
 
-        spec, version = self.spec, "+".join(step.version(pool) for step in self.steps)
+        spec, version = self.spec, self.version(pool)
         origin = {"format": RECORD_FORMAT, "kind": self.kind, "version": version, "seed": seed}
         if self.is_twin:
             origin["control_of"] = self.family

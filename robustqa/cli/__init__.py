@@ -80,6 +80,17 @@ def main(debug: bool) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+def _add_debug_option(command: click.Command) -> None:
+    """People add it at the end of the command that failed."""
+
+    def remember(context: click.Context, _: click.Parameter, debug: bool) -> None:
+        context.find_root().params["debug"] |= debug
+
+    click.option("--debug", is_flag=True, callback=remember, expose_value=False, hidden=True)(command)
+    for member in getattr(command, "commands", {}).values():
+        _add_debug_option(member)
+
+
 for command in (
     attack,
     benchmark,
@@ -97,4 +108,5 @@ for command in (
     train,
 ):
     main.add_command(command)
+    _add_debug_option(command)
 add_plugin_option(main)

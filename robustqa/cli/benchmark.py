@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from robustqa.cli.output import device_option, note, show
+from robustqa.cli.output import device_option, note, only_option, show
 from robustqa.display import counted, one_line
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="The run's folder.  [default: runs/DATE-TIME]"
 )
+@only_option
 @click.option("--dry-run", is_flag=True, help="Show one item's exact input and the amount of work; score nothing.")
 @click.option("--limit", type=int, help="Use a seeded sample of this many items from each data set.")
 @click.option("--seed", type=int, help="Seeds the attacks and the sample.  [default: 0]")
@@ -60,7 +61,7 @@ def benchmark(
     device: str,
     dtype: str,
     no_cache: bool,
-    **sampling: Any,
+    **selection: Any,
 ) -> None:
     """Score models on clean and attacked data, and report the difference.
 
@@ -84,7 +85,7 @@ def benchmark(
             logging.getLogger("robustqa").setLevel(logging.ERROR)  # rank 0 speaks for all
             serve(cluster, suite, models, runtime)
             return
-        job = build_job(suite, data or None, models or None, attacks or None, **sampling)
+        job = build_job(suite, data or None, models or None, attacks or None, is_dry_run=dry_run, **selection)
         if dry_run:
             for one in preview(job, runtime, use_cache=not no_cache):
                 show(_describe(one))

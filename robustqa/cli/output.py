@@ -20,6 +20,7 @@ output_option = click.option(
     help="The file to write; - for standard output.",
 )
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, mps, cuda or cuda:N.")
+only_option = click.option("--only", multiple=True, metavar="NAME", help="Only this model of the suite; repeatable.")
 
 
 def show(parts: Iterable["RenderableType"]) -> None:

@@ -4,6 +4,7 @@ import logging
 import traceback
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
@@ -29,7 +30,10 @@ def _after_loading(callback: Callable[..., Any]) -> Callable[..., Any]:
         if files := context.meta.pop(FILES, None):
             from robustqa.plugin import load
             from robustqa.plugin.finding import temporarily
+            from robustqa.storage import protect_inputs
 
+            outputs = [one for value in options.values() for one in (value if isinstance(value, tuple) else [value])]
+            protect_inputs((one for one in outputs if isinstance(one, Path)), map(Path, files))
             context.with_resource(temporarily())
             for file in dict.fromkeys(files):
                 try:

@@ -31,7 +31,8 @@ def report(run: Path, format_name: str | None, by: str | None, output: Path | No
 
     loaded = load_run(run)
     if output and str(output) != "-":
-        protect_inputs([output], [run, *((run if run.is_dir() else run.parent) / name for name in RUN_FILES)])
+        data = (Path(dataset.spec.partition(",")[0].removeprefix("file:")) for dataset in loaded.results.datasets)
+        protect_inputs([output], [run, *((run if run.is_dir() else run.parent) / name for name in RUN_FILES), *data])
         text = reporting.report(loaded, format_name or FORMAT_BY_SUFFIX.get(output.suffix.lower(), "markdown"), by=by)
         with replacing(output) as partial:
             write_lines(partial, [text.rstrip("\n")])

@@ -6,13 +6,21 @@ from typing import Any
 
 import click
 
-from robustqa.cli.output import device_option
+from robustqa.cli.output import device_option, only_option
 from robustqa.display import printable
 
 
 @click.command()
 @click.argument("model")
 @click.option("-d", "--data", multiple=True, metavar="DATA", help="Training data; repeatable.")
+@click.option(
+    "-a",
+    "--attack",
+    "attacks",
+    multiple=True,
+    metavar="ATTACK",
+    help="Train on attacked items; repeatable. Add -a clean to mix.",
+)
 @click.option("--dev", multiple=True, metavar="DATA", help="Picks the best epoch.  [default: a tenth of the data]")
 @click.option(
     "--eval", "evaluation", multiple=True, metavar="DATA", help="Data you will report on; checked for overlap."
@@ -36,13 +44,18 @@ from robustqa.display import printable
 @click.option("--precision", help="float32, bfloat16 or float16.  [default: mixed on CUDA, float32 elsewhere]")
 @click.option("--limit", type=int, help="Use a seeded sample of this many items from each training set.")
 @click.option("--seed", type=int, help="[default: 0]")
+@only_option
+@click.option("--dry-run", is_flag=True, help="Check the model, data and settings, and say how much work it is.")
 @device_option
 def train(
     model: str,
     data: tuple[str, ...],
+    attacks: tuple[str, ...],
     dev: tuple[str, ...],
     evaluation: tuple[str, ...],
     out: Path | None,
+    only: tuple[str, ...],
+    dry_run: bool,
     device: str,
     **changes: Any,
 ) -> None:
@@ -58,18 +71,24 @@ def train(
     from robustqa.training.settings import Settings
 
     if model.lower().endswith(".toml"):
-        if data or dev or evaluation or out:
-            raise click.UsageError("a suite names its own data and folders; drop -d, --dev, --eval and --out")
-        jobs = suite_jobs(Path(model), changes)
+        if data or attacks or dev or evaluation or out:
+            raise click.UsageError("a suite names its own data and folders; drop -d, -a, --dev, --eval and --out")
+        jobs = suite_jobs(Path(model), changes, only)
+    elif only:
+        raise click.UsageError("--only picks the models of a suite")
     elif not data:
         raise click.UsageError("name the training data with -d DATA")
     else:
-        out = out or default_folder(model, data)
-        jobs = iter([build_training_job(model, data, dev, evaluation, out.expanduser(), Settings().updated(changes))])
+        out = out or default_folder(model, [*data, *attacks])
+        settings = Settings().updated(changes)
+        jobs = iter([build_training_job(model, data, dev, evaluation, out.expanduser(), settings, attacks=attacks)])
 
     for job in jobs:
-        from robustqa.training.runner import carry_out
+        from robustqa.training.runner import carry_out, describe
 
+        if dry_run:
+            click.echo(printable(f"{job.out}: {describe(job)}"))
+            continue
         record = carry_out(job, device)
         if os.environ.get("RANK", "0") == "0":  # a launcher starts this command several times
             accuracy = max(epoch.dev_accuracy for epoch in record.epochs)

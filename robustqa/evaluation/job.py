@@ -16,7 +16,7 @@ from robustqa.attacks.recipe import Recipe
 from robustqa.attacks.sets import AttackSet, find_set
 from robustqa.data import DATA
 from robustqa.data.base import Dataset, with_unique_ids
-from robustqa.errors import DataError, SpecError
+from robustqa.errors import DataError, SpecError, suggest
 from robustqa.evaluation.published import resolve_published
 from robustqa.evaluation.results import AttackSetRecord, Published
 from robustqa.hashing import digest
@@ -31,6 +31,7 @@ from robustqa.storage import read_toml
 logger = logging.getLogger(__name__)
 
 DEFAULT_DATA = "sample"
+STAND_IN = "longest"  # like a trained model, it scores each option alone
 DEFAULT_MODELS = ("causal:HuggingFaceTB/SmolLM2-135M-Instruct", "mlm:albert/albert-base-v2")
 
 SpecLike = str | PathLike[str]
@@ -63,6 +64,16 @@ class Suite(BaseModel, extra="forbid"):
     models: list[SuiteModel] = []
     published: list[dict[str, Any]] = []
     gate: list[dict[str, Any]] = []  # read by the compare command
+
+    def with_only(self, names: Sequence[str]) -> "Suite":
+        """The part that concerns these models, known by their names or else their specs. No name means all."""
+        known = {entry.name or entry.spec: entry for entry in self.models}
+        for name in names:
+            if name not in known:
+                raise SpecError(f"the suite has no model called {name!r}; {suggest(name, known)}")
+        models = [entry for name, entry in known.items() if name in names]
+        published = [table for table in self.published if table.get("model") not in tuple(known.keys() - set(names))]
+        return self.model_copy(update={"models": models, "published": published}) if names else self
 
 
 @dataclass(frozen=True)
@@ -131,6 +142,15 @@ def build_model(model: ModelLike, name: str | None, base: Path) -> Model:
     return built.model_copy(update={"name": name}) if name else built
 
 
+def _suite_model(entry: SuiteModel, suite: Path, is_dry_run: bool) -> Model:
+    if entry.train is None or (folder := entry.folder(suite.parent)).exists():
+        return build_model(entry.spec, entry.name, suite.parent)
+    if not is_dry_run:
+        raise SpecError(f"{folder} is not trained yet; run: robustqa train {suite} (or pick other models with --only)")
+    logger.info("%s is not trained yet, so only its data and attacks are checked.", folder)
+    return build_model(STAND_IN, entry.name or entry.spec, suite.parent)
+
+
 def _refuse_repeats(labels: Iterable[str], noun: str) -> None:
     for label, count in Counter(labels).items():
         if count > 1:
@@ -151,6 +171,8 @@ def build_job(
     seed: int | None,
     repeats: int | None,
     limit: int | None,
+    only: Sequence[str] = (),
+    is_dry_run: bool = False,
 ) -> Job:
     """An argument that is given replaces the suite's. Paths in a suite are relative to its file."""
     for name, value in (("repeats", repeats), ("limit", limit)):
@@ -158,6 +180,9 @@ def build_job(
             raise SpecError(f"{name} must be at least 1, and is {value}")
     here = Path()
     file, base = (Suite(), here) if suite is None else (read_toml(Path(suite), Suite), Path(suite).parent)
+    if only and (suite is None or models is not None):
+        raise SpecError("only a suite's own models can be picked by name")
+    file = file.with_only(only)
     if file.gate:
         logger.info("The [[gate]] tables of %s are checked by `robustqa compare --suite`.", suite)
 
@@ -171,10 +196,7 @@ def build_job(
 
     wanted: list[tuple[Model, Any]]
     if models is None and file.models:
-        for folder in (entry.folder(base) for entry in file.models if entry.train is not None):
-            if not folder.exists():
-                raise SpecError(f"{folder} is not trained yet; run: robustqa train {suite}")
-        wanted = [(build_model(entry.spec, entry.name, base), entry.data) for entry in file.models]
+        wanted = [(_suite_model(entry, Path(suite or ""), is_dry_run), entry.data) for entry in file.models]
     elif isinstance(models, Mapping):
         wanted = [(build_model(model, name, here), None) for name, model in models.items()]
     else:

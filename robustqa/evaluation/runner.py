@@ -5,6 +5,7 @@ import logging
 import os
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from robustqa.storage import protect_inputs
 
 logger = logging.getLogger(__name__)
 
-UNFINISHED = "unfinished"  # where a failed run goes when its folder holds a finished one
+UNFINISHED = "unfinished"  # where a failed run goes when it would replace results that it lacks
 
 
 class UnfinishedRunError(ModelError):
@@ -89,6 +90,16 @@ def check_folder(job: Job, out: Path) -> bool:
         raise DataError(f"{out} holds files that this run would overwrite ({error}); choose another folder") from None
 
 
+def _place_of_failed(run: Run, out: Path) -> Path:
+    def cells(run: Run) -> set[tuple[str, str, str]]:
+        return {(cell.dataset, cell.model, cell.attack) for cell in run.cells}
+
+    with suppress(DataError):  # there is no earlier run
+        if (earlier := load_run(out)).results.complete or cells(earlier) - cells(run):
+            return _place_of_failed(run, out / UNFINISHED)
+    return out
+
+
 def _release(error: BaseException | None) -> None:
     """A traceback holds the model that failed, whose memory the next one needs."""
     seen = set()
@@ -100,8 +111,7 @@ def _release(error: BaseException | None) -> None:
 
 def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None, cluster: Cluster | None = None) -> Run:
     """With a `cluster`, this is its rank 0."""
-    holds_finished_run = out is not None and check_folder(job, out)
-    if holds_finished_run:
+    if out is not None and check_folder(job, out):
         logger.warning("%s holds a finished run, which this one will replace when it finishes", out)
     errors: dict[str, ModelError] = {}
     ready = []
@@ -131,7 +141,7 @@ def execute(job: Job, runtime: Runtime, *, use_cache: bool, out: Path | None, cl
 
     run = assemble(job, trials, models, measurements, {label: str(error) for label, error in errors.items()})
     if out is not None and (measurements or (out / pending_name(job)).exists()):
-        folder = out / UNFINISHED if errors and holds_finished_run else out
+        folder = _place_of_failed(run, out) if errors else out
         try:
             run.save(folder)
         except OSError as error:

@@ -30,6 +30,7 @@ class Progress(BaseModel):
 def _identity(record: TrainingRecord) -> dict[str, Any]:
     found = {"kind": record.kind, "starting weights": record.revision, **record.settings, **record.training}
     found |= {name: resource.identity[:8] for name, resource in record.resources.items()}
+    found["attacks"] = " ".join(f"{spec} {version}" for spec, version in record.attacks.items()).strip() or "none"
     return found | {"training items": record.data.digest, "dev items": record.dev.digest}
 
 

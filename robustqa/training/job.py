@@ -9,6 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from robustqa.attacks import CLEAN, build_recipes
+from robustqa.attacks.recipe import Recipe
 from robustqa.data.base import Dataset
 from robustqa.errors import SpecError, explain
 from robustqa.evaluation.job import SpecLike, Suite, load_datasets
@@ -27,19 +29,44 @@ class TrainingJob:
     evaluation: Sequence[Dataset]  # only checked for overlap
     out: Path
     settings: Settings
+    attacks: Sequence[Recipe | None] = ()  # None keeps a share of the items clean
+
+    @property
+    def attack_specs(self) -> list[str]:
+        return [recipe.spec if recipe else CLEAN for recipe in self.attacks]
+
+
+def _recipes(attacks: Any, base: Path) -> list[Recipe | None]:
+    specs = [attacks] if isinstance(attacks, str | os.PathLike) else attacks or []
+    found: dict[str, Recipe | None] = {}
+    for recipes in (build_recipes(os.fspath(spec), base) for spec in specs):
+        found |= {recipe.spec: recipe for recipe in recipes} if recipes else {CLEAN: None}
+    for spec, recipe in found.items():
+        if recipe and recipe.searches:
+            raise SpecError(
+                f"{spec} searches against a finished model; freeze it with `robustqa attack -m`, and train on that file"
+            )
+    return list(found.values()) if any(found.values()) else []
 
 
 def build_training_job(
-    model: SpecLike, data: Any, dev: Any, evaluation: Any, out: Path, settings: Settings, base: Path = Path()
+    model: SpecLike,
+    data: Any,
+    dev: Any,
+    evaluation: Any,
+    out: Path,
+    settings: Settings,
+    base: Path = Path(),
+    attacks: Any = None,
 ) -> TrainingJob:
     built = MODELS.build(os.fspath(model), base)
     dev, evaluation = (load_datasets(wanted, base) if wanted else [] for wanted in (dev, evaluation))
-    return TrainingJob(built, load_datasets(data, base), dev, evaluation, out, settings)
+    return TrainingJob(built, load_datasets(data, base), dev, evaluation, out, settings, _recipes(attacks, base))
 
 
-def default_folder(model: str, data: Sequence[str]) -> Path:
+def default_folder(model: str, specs: Sequence[str]) -> Path:
     """The same for the same command, so that it resumes. A path or a hub name gives only its last part."""
-    words = re.findall(r"[\w.]+", re.sub(r"[^\s:,=]*[/\\]", "", " ".join(spec.rstrip("/") for spec in (model, *data))))
+    words = re.findall(r"[\w.]+", re.sub(r"[^\s:,=]*[/\\]", "", " ".join(spec.rstrip("/") for spec in (model, *specs))))
     return Path("runs", "-".join(words)[:120])
 
 
@@ -47,11 +74,12 @@ class SuiteTraining(Settings, frozen=True):
     model: str
     data: str | list[str]
     dev: str | list[str] | None = None
+    attacks: str | list[str] | None = None
 
 
-def suite_jobs(path: Path, changes: dict[str, Any]) -> Iterator[TrainingJob]:
+def suite_jobs(path: Path, changes: dict[str, Any], only: Sequence[str] = ()) -> Iterator[TrainingJob]:
     """A job for each model with a `train` table. Each is built in its turn, as it may start from an earlier one."""
-    suite, wanted = read_toml(path, Suite), []
+    suite, wanted = read_toml(path, Suite).with_only(only), []
     for entry in suite.models:
         if entry.train is not None:
             try:
@@ -64,7 +92,9 @@ def suite_jobs(path: Path, changes: dict[str, Any]) -> Iterator[TrainingJob]:
         own = table.model_dump(include=table.model_fields_set & set(Settings.model_fields))
         settings = Settings(seed=suite.seed).updated(own).updated(changes)
         out, evaluation = entry.folder(path.parent), entry.data or suite.data
-        job = build_training_job(table.model, table.data, table.dev, evaluation, out, settings, path.parent)
+        job = build_training_job(
+            table.model, table.data, table.dev, evaluation, out, settings, path.parent, table.attacks
+        )
         if (kind := parse_spec(entry.spec).name) in MODELS.classes and kind != job.model.keyword:
             raise SpecError(f"{path}: {entry.spec} would be trained as {job.model.keyword}, which is another kind")
         yield job

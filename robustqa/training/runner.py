@@ -1,9 +1,11 @@
 """Carries out a training job: checks its folder, then starts it, resumes it or finds it done."""
 
 import logging
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -15,19 +17,20 @@ from robustqa.data.leaks import all_marks
 from robustqa.display import counted
 from robustqa.errors import ModelError, SpecError, TrainingError, first_line
 from robustqa.hashing import digest
-from robustqa.item import Item
+from robustqa.item import Item, clean_id
 from robustqa.models.acp import GraphReasoner
 from robustqa.models.base import Model, Runtime
 from robustqa.models.devices import resolve_runtime
 from robustqa.models.kinds import MaskedLM, MultipleChoice
 from robustqa.models.recurrent import Recurrent
 from robustqa.models.trained import TRAINING_DATA, DataRecord, TrainingRecord, read_record
+from robustqa.training.attacked import attacked_epochs
 from robustqa.training.folder import Folder
 from robustqa.training.graph_learner import GraphLearner, warn_of_changed_resources
 from robustqa.training.job import TrainingJob
 from robustqa.training.learners import Learner, RecurrentLearner, TransformerLearner
-from robustqa.training.settings import BATCH_SIZE
-from robustqa.training.splits import split
+from robustqa.training.settings import BATCH_SIZE, Settings
+from robustqa.training.splits import Splits, split
 from robustqa.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -88,12 +91,31 @@ def _data_record(datasets: Sequence[Dataset], items: Sequence[Item], earlier_mar
 def _answers(record: TrainingRecord, job: TrainingJob, data: DataRecord, dev: DataRecord) -> bool:
     """Whether a checkpoint is what the job asks for. The starting weights may since have moved or changed."""
     asked = job.model.spec, job.settings.with_defaults(record.training).decisive(), data.digest, dev.digest
-    return record.complete and asked == (record.start, record.training, record.data.digest, record.dev.digest)
+    trained = record.start, record.training, record.data.digest, record.dev.digest
+    return record.complete and asked == trained and job.attack_specs == list(record.attacks)
 
 
 def _already_trained(job: TrainingJob, record: TrainingRecord) -> TrainingRecord:
     logger.info("%s is already trained.", job.out)
     return record
+
+
+def _settled(job: TrainingJob, learner: Learner[Any]) -> Settings:
+    return job.settings.with_defaults({"batch_size": BATCH_SIZE} | learner.defaults)
+
+
+def _summary(job: TrainingJob, splits: Splits, settings: Settings) -> str:
+    choices = ", ".join(f"{name} {value}" for name, value in settings.decisive().items() if value is not None)
+    judges = counted(len(splits.dev), "dev item" if job.dev else "held-out item")
+    return f"{counted(len(splits.train), 'item')}, with {judges}: {choices}"
+
+
+def describe(job: TrainingJob) -> str:
+    """Reads the data, and the model's configuration and tokenizer. It loads no weights and writes nothing."""
+    splits, settings = split(job), _settled(job, make_learner(job.model, "cpu"))
+    updates = math.ceil(len(splits.train) / (settings.batch_size or 1)) * (settings.epochs or 1)
+    attacks = f" under {' and '.join(job.attack_specs)}" * bool(job.attacks)
+    return f"{job.model.spec}{attacks}, {counted(updates, 'update')} on {_summary(job, splits, settings)}"
 
 
 def carry_out(job: TrainingJob, device: str) -> TrainingRecord:
@@ -114,7 +136,7 @@ def _carry_out(job: TrainingJob, accelerator: Accelerator) -> TrainingRecord:
             warn_of_changed_resources(job.model, finished, job.out)
         return _already_trained(job, finished)
     learner = make_learner(job.model, str(place) if place.type == "cuda" else place.type)
-    settings = job.settings.with_defaults({"batch_size": BATCH_SIZE} | learner.defaults)
+    settings = _settled(job, learner)
     record = TrainingRecord(
         kind=job.model.keyword,
         complete=False,
@@ -123,6 +145,10 @@ def _carry_out(job: TrainingJob, accelerator: Accelerator) -> TrainingRecord:
         settings=learner.model_settings,
         resources=dict(learner.resources),
         training=settings.decisive(),
+        attacks={
+            spec: recipe.version(splits.train) if recipe else ""
+            for spec, recipe in zip(job.attack_specs, job.attacks, strict=True)
+        },
         data=data,
         dev=dev,
         dropped=splits.dropped,
@@ -134,10 +160,17 @@ def _carry_out(job: TrainingJob, accelerator: Accelerator) -> TrainingRecord:
     if earlier and earlier.complete:
         return _already_trained(job, earlier)
 
-    choices = ", ".join(f"{name} {value}" for name, value in settings.decisive().items() if value is not None)
-    judges = counted(len(splits.dev), "dev item" if job.dev else "held-out item")
-    logger.info("Training on %s, with %s: %s.", counted(len(splits.train), "item"), judges, choices)
-    trainer = Trainer(accelerator, learner, settings, splits, folder)
+    logger.info("Training on %s.", _summary(job, splits, settings))
+    with accelerator.main_process_first():  # the others then find its labels in the cache
+        epochs = attacked_epochs(splits.train, job.attacks, settings.epochs or 1, settings.seed)
+    if job.attacks:
+        changed = fmean(clean_id(item) is None for items in epochs for item in items)
+        logger.info(
+            "Under %s, %.1f%% of the training items are changed.", " and ".join(job.attack_specs), 100 * changed
+        )
+        if not changed:
+            raise TrainingError(f"{' and '.join(job.attack_specs)} would change no training item")
+    trainer = Trainer(accelerator, learner, settings, epochs, splits.dev, folder)
     accelerator.wait_for_everyone()
     if accelerator.is_main_process and not earlier:
         folder.write_record(record)

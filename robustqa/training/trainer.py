@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -25,7 +26,6 @@ from robustqa.progress import tracking
 from robustqa.training.folder import Folder
 from robustqa.training.learners import Learner
 from robustqa.training.settings import Settings
-from robustqa.training.splits import Splits
 
 logger = logging.getLogger(__name__)
 
@@ -68,17 +68,25 @@ def _naming(item: Item) -> Iterator[None]:
 
 class Trainer:
     def __init__(
-        self, accelerator: Accelerator, learner: Learner[Any], settings: Settings, splits: Splits, folder: Folder
+        self,
+        accelerator: Accelerator,
+        learner: Learner[Any],
+        settings: Settings,
+        epochs: Sequence[Sequence[Item]],
+        dev: Sequence[Item],
+        folder: Folder,
     ) -> None:
+        """`epochs` has the training items of each epoch, which differ only under an attack."""
         self.accelerator, self.learner, self.settings = accelerator, learner, settings
-        self.splits, self.folder, self.batch_size = splits, folder, settings.batch_size or 1
+        self.epochs, self.dev, self.folder, self.batch_size = epochs, dev, folder, settings.batch_size or 1
+        items = list(dict.fromkeys(chain(*epochs, dev)))
         with accelerator.main_process_first():  # the others then find its work in the cache
-            learner.prepare(questions_with_ids([*splits.train, *splits.dev]))
+            learner.prepare(questions_with_ids(items))
         _seed("weights", settings.seed)
         learner.load(settings)
-        self.examples, self.lengths = zip(*self._prepare([*splits.train, *splits.dev]), strict=True)
-        self.steps_per_epoch = math.ceil(len(splits.train) / self.batch_size)
-        self.steps = self.steps_per_epoch * (settings.epochs or 1)
+        self.examples = dict(zip(items, self._prepare(items), strict=True))
+        self.steps_per_epoch = math.ceil(len(epochs[0]) / self.batch_size)
+        self.steps = self.steps_per_epoch * len(epochs)
 
         fused = accelerator.device.type in ("cpu", "cuda")
         optimizer = torch.optim.AdamW(learner.parameters(), weight_decay=learner.weight_decay, fused=fused)
@@ -102,19 +110,19 @@ class Trainer:
         total: torch.Tensor = self.accelerator.reduce(values.to(self.accelerator.device), "sum")
         return total.cpu()
 
-    def _step(self, places: list[int]) -> float:
+    def _step(self, examples: list[Any]) -> float:
         """One update from the mean loss of these items, however many processes and passes share them."""
         accelerator, step = self.accelerator, self.progress.step
         _seed("dropout", self.settings.seed, step, accelerator.process_index)
-        own = places[accelerator.process_index :: accelerator.num_processes]
+        own = examples[accelerator.process_index :: accelerator.num_processes]
         # A process with no item must still take part in averaging the gradients.
-        weight, own = (1, own) if own else (0, places[:1])
+        weight, own = (1, own) if own else (0, examples[:1])
         size = math.ceil(len(own) / self.settings.accumulate)
         total = torch.zeros((), device=accelerator.device)
         for start in range(0, len(own), size):
             with nullcontext() if start + size >= len(own) else accelerator.no_sync(self.module):
-                loss = weight * self.module([self.examples[place] for place in own[start : start + size]])
-                accelerator.backward(loss * accelerator.num_processes / len(places))
+                loss = weight * self.module(own[start : start + size])
+                accelerator.backward(loss * accelerator.num_processes / len(examples))
             total += loss.detach()
         norm = accelerator.clip_grad_norm_(self.module.parameters(), MAX_GRADIENT_NORM)
         loss = self._sum(total).item()
@@ -133,7 +141,7 @@ class Trainer:
         return TrainingError(f"{what} became NaN or infinite at step {step} of {self.steps}; try {remedy}")
 
     def _dev_credits(self, advance: Callable[[int], None]) -> list[float]:
-        items, accelerator = self.splits.dev, self.accelerator
+        items, accelerator = self.dev, self.accelerator
         own = range(accelerator.process_index, len(items), accelerator.num_processes)
         credits = torch.zeros(len(items))
         self.learner.eval()
@@ -153,12 +161,12 @@ class Trainer:
         credits, progress = self._dev_credits(advance), self.progress
         dev = statistics.accuracy(credits, range(len(credits)))
         is_best = all(dev.mean > epoch.dev_accuracy for epoch in progress.epochs)
-        progress.epochs.append(Epoch(loss=progress.loss / len(self.splits.train), dev_accuracy=dev.mean))
+        progress.epochs.append(Epoch(loss=progress.loss / len(self.epochs[0]), dev_accuracy=dev.mean))
         progress.loss, number = 0.0, len(progress.epochs)
         message = "Epoch %d of %d: loss %.3f, dev accuracy %.1f%%%s"
         loss = progress.epochs[-1].loss
         logger.info(message, number, self.settings.epochs, loss, 100 * dev.mean, " (best so far)" * is_best)
-        chance = fmean(1 / len(item.options) for item in self.splits.dev)
+        chance = fmean(1 / len(item.options) for item in self.dev)
         if dev.interval[0] <= chance and number in (1, self.settings.epochs):
             logger.warning(
                 "after epoch %d the model is still at chance, as far as %d dev items can tell (chance is %.1f%%); "
@@ -180,18 +188,19 @@ class Trainer:
             self.folder.write_state(self.learner, self.optimizer, self.progress)
 
     def run(self, record: TrainingRecord) -> TrainingRecord:
-        progress, settings, lengths = self.progress, self.settings, self.lengths[: len(self.splits.train)]
+        progress, settings = self.progress, self.settings
         if progress.step:
             logger.info("Resuming after step %d of %d.", progress.step, self.steps)
-        epochs = range(len(progress.epochs), settings.epochs or 1)
-        work = (self.steps - progress.step) * STEP_COST * self.batch_size + len(epochs) * len(self.splits.dev)
+        epochs = range(len(progress.epochs), len(self.epochs))
+        work = (self.steps - progress.step) * STEP_COST * self.batch_size + len(epochs) * len(self.dev)
         saved = time.monotonic()
         with self._tracking(f"Training {record.start}", work) as advance:
             for epoch in epochs:
                 self.module.train()
+                examples, lengths = zip(*(self.examples[item] for item in self.epochs[epoch]), strict=True)
                 batches = epoch_batches(lengths, self.batch_size, settings.seed, epoch)
                 for places in batches[progress.step - epoch * self.steps_per_epoch :]:
-                    progress.loss += self._step(places)
+                    progress.loss += self._step([examples[place] for place in places])
                     progress.step += 1
                     advance(STEP_COST * self.batch_size)
                     if time.monotonic() - saved >= CHECKPOINT_SECONDS:
