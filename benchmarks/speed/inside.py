@@ -18,6 +18,8 @@ from robustqa.evaluation.job import load_dataset
 from robustqa.models import MODELS
 from robustqa.models.base import Query, Runtime
 
+CALLS = 3
+
 
 def product_rate(device, dtype):
     """Operations a second, in the best of several large products."""
@@ -40,7 +42,6 @@ def share(spec, queries, device):
     queries = sorted(queries, key=characters)
     count = max(scorer.characters_per_batch // characters(queries[len(queries) // 2]), 1)
     batch = queries[max(len(queries) - count, 0) // 2 :][:count]
-    scorer.score(batch[:2] if device == "cpu" else batch)
     model, counts = scorer.engine.model, Counter()
     body = set(model.base_model.modules())
 
@@ -52,12 +53,16 @@ def share(spec, queries, device):
             hooks.enter_context(layer.register_forward_hook(count_product))
         embeddings = model.get_input_embeddings()
         hooks.enter_context(embeddings.register_forward_pre_hook(lambda _, ids: counts.update(padded=ids[0].numel())))
+        scorer.score(batch)  # it also warms up
+    times, peaks = [], []
+    for _ in range(CALLS):  # in turn, since a shared machine's speed drifts
         start = time.perf_counter()
         scorer.score(batch)
-        seconds = time.perf_counter() - start
+        times.append(time.perf_counter() - start)
+        peaks.append(product_rate(device, model.dtype))
+    seconds, peak = min(times), max(peaks)
     tokens = scorer.count_tokens(batch)
     operations = counts[True] * min(tokens / counts["padded"], 1) + counts[False]
-    peak = product_rate(device, model.dtype)
     return {"dtype": scorer.dtype, "tokens": tokens / seconds, "rate": operations / seconds, "peak": peak}
 
 
