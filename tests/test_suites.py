@@ -31,6 +31,8 @@ def suite(tiny):
         name = "ours"
         spec = "mcq:ours"
         train = {{ model = "mcq:{tiny("mlm", "bert")}", data = "sample", dev = "sample", limit = 20, epochs = 3 }}
+        [[models]]
+        spec = "ensemble:[mcq:ours][overlap]"
     """)
     return "suite.toml"
 

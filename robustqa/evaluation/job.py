@@ -142,8 +142,12 @@ def build_model(model: ModelLike, name: str | None, base: Path) -> Model:
     return built.model_copy(update={"name": name}) if name else built
 
 
-def _suite_model(entry: SuiteModel, suite: Path, is_dry_run: bool) -> Model:
-    if entry.train is None or (folder := entry.folder(suite.parent)).exists():
+def _suite_model(entry: SuiteModel, everyone: Sequence[SuiteModel], suite: Path, is_dry_run: bool) -> Model:
+    """An ensemble needs the checkpoints of its members."""
+    trained = (one for one in everyone if one.train is not None)
+    needed = (one.folder(suite.parent) for one in trained if one is entry or f"[{one.spec}]" in entry.spec)
+    folder = next((folder for folder in needed if not folder.exists()), None)
+    if folder is None:
         return build_model(entry.spec, entry.name, suite.parent)
     if not is_dry_run:
         raise SpecError(f"{folder} is not trained yet; run: robustqa train {suite} (or pick other models with --only)")
@@ -182,7 +186,7 @@ def build_job(
     file, base = (Suite(), here) if suite is None else (read_toml(Path(suite), Suite), Path(suite).parent)
     if only and (suite is None or models is not None):
         raise SpecError("only a suite's own models can be picked by name")
-    file = file.with_only(only)
+    everyone, file = file.models, file.with_only(only)
     if file.gate:
         logger.info("The [[gate]] tables of %s are checked by `robustqa compare --suite`.", suite)
 
@@ -196,7 +200,7 @@ def build_job(
 
     wanted: list[tuple[Model, Any]]
     if models is None and file.models:
-        wanted = [(_suite_model(entry, Path(suite or ""), is_dry_run), entry.data) for entry in file.models]
+        wanted = [(_suite_model(entry, everyone, Path(suite or ""), is_dry_run), entry.data) for entry in file.models]
     elif isinstance(models, Mapping):
         wanted = [(build_model(model, name, here), None) for name, model in models.items()]
     else:
