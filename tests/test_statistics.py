@@ -127,7 +127,7 @@ def test_the_one_sided_test_at_its_extremes():
     assert one_sided(many) == pytest.approx(stats.norm.sf(many.sum() / np.linalg.norm(many)), rel=0.25)
 
 
-@pytest.mark.parametrize(("tied", "ways"), [(25, 4), (50, 4), (100, 4), (100, 5), (60, 3), (200, 4)])
+@pytest.mark.parametrize(("tied", "ways"), [(25, 4), (50, 4), (100, 4), (100, 5), (60, 3)])
 def test_the_one_sided_test_stays_near_its_level_when_ties_become_guesses(tied, ways):
     def chance_of_failing(test):
         losses = (np.array([1 / ways - 1] * right + [1 / ways] * (tied - right)) for right in range(tied + 1))

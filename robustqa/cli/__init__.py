@@ -84,7 +84,8 @@ def _add_debug_option(command: click.Command) -> None:
     """People add it at the end of the command that failed."""
 
     def remember(context: click.Context, _: click.Parameter, debug: bool) -> None:
-        context.find_root().params["debug"] |= debug
+        if debug:
+            context.find_root().params["debug"] = True
 
     click.option("--debug", is_flag=True, callback=remember, expose_value=False, hidden=True)(command)
     for member in getattr(command, "commands", {}).values():
