@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from robustqa import Item, RobustQAError, benchmark, load_items, save_items, train
 from robustqa.data.leaks import all_marks, find_leaks
 from robustqa.training import trainer
+from robustqa.training.dropout import draw_masks_in_bulk
 from robustqa.training.splits import hold_out
 
 SAMPLE = load_items("sample")
@@ -222,6 +223,23 @@ def test_batches_cover_every_item_once_with_little_padding():
     assert sorted(place for batch in batches for place in batch) == list(range(1000))
     assert sum(len(batch) * max(lengths[place] for place in batch) for batch in batches) < 1.05 * sum(lengths)
     assert batches != trainer.epoch_batches(lengths, 16, 0, 1)
+
+
+def test_dropout_in_bulk_drops_independently_at_its_rate_and_follows_the_seed():
+    network = torch.nn.Sequential(torch.nn.Sequential(torch.nn.Dropout(0.25)))
+    draw_masks_in_bulk(network)
+    assert type(network[0][0]) is not torch.nn.Dropout
+    ones = torch.ones(301, 333, requires_grad=True)
+    torch.manual_seed(0)
+    first, second = network(ones), network(ones)
+    assert first.unique().tolist() == pytest.approx([0, 4 / 3])
+    dropped = first == 0
+    shares = [dropped, dropped & (second == 0), dropped[:, 1:] & dropped[:, :-1]]
+    assert [one.float().mean().item() for one in shares] == pytest.approx([1 / 4, 1 / 16, 1 / 16], abs=0.005)
+    assert torch.equal(*torch.autograd.grad(first.sum(), ones), first)
+    torch.manual_seed(0)
+    assert torch.equal(network(ones), first)
+    assert torch.equal(network.eval()(ones), ones)
 
 
 def test_the_rate_warms_up_and_decays():

@@ -23,6 +23,7 @@ from robustqa.item import Item, questions_with_ids
 from robustqa.models.base import Query, QueryError, values_of
 from robustqa.models.trained import Epoch, TrainingRecord
 from robustqa.progress import tracking
+from robustqa.training.dropout import draw_masks_in_bulk
 from robustqa.training.folder import Folder
 from robustqa.training.learners import Learner
 from robustqa.training.settings import Settings
@@ -84,6 +85,8 @@ class Trainer:
             learner.prepare(questions_with_ids(items))
         _seed("weights", settings.seed)
         learner.load(settings)
+        if accelerator.device.type == "cpu":
+            draw_masks_in_bulk(learner)
         self.examples = dict(zip(items, self._prepare(items), strict=True))
         self.steps_per_epoch = math.ceil(len(epochs[0]) / self.batch_size)
         self.steps = self.steps_per_epoch * len(epochs)
