@@ -112,6 +112,19 @@ def test_equal_figures_share_a_rank():
     assert table[0]["level with"] == "1, 3\N{EN DASH}5"
 
 
+def test_top_keeps_the_first_ranks_with_their_ties_and_no_drops(cli, run):
+    [leaders] = tables(short := leaderboard(run, top=2))
+    assert leaders == tables(leaderboard(run))[0][:2]
+    assert "The first 2 of 3 models." in short
+    tied = benchmark(ITEMS, {"a": knowing(range(50)), "b": knowing(range(50, 100)), "c": knowing(range(9))}, "clean")
+    assert column(tables(leaderboard(tied, top=1))[0], "model") == ["a", "b"]
+    Path("README.md").write_text(f"{OPENING}\n{CLOSING}\n")
+    assert cli("leaderboard", "run", "-o", "README.md", "--top", "2").exit_code == 0
+    assert tables(Path("README.md").read_text()) == [leaders]
+    with pytest.raises(RobustQAError, match="1 or more"):
+        leaderboard(run, top=0)
+
+
 def test_the_bytes_depend_on_neither_the_order_nor_the_division_of_runs(run):
     parts = [benchmark({"quiz": ITEMS}, {name: model}, ["file:a", "file:b"]) for name, model in MODELS.items()]
     parts[0] = benchmark({"quiz": ITEMS[::-1]}, {"brittle": MODELS["brittle"]}, ["file:b", "file:a"])
@@ -313,6 +326,7 @@ def test_check_fails_for_a_stale_or_missing_file_and_writes_nothing(cli, run):
         (["-o", "run/results.json", "--format", "csv"], "is an input"),
         (["-o", "board.png"], "there is no .png"),
         (["-o", "new.md", "--section", "x"], "no such section"),
+        (["-o", "board.csv", "--top", "1"], "Markdown only"),
         (["a"], "is not the results.json"),
     ],
 )

@@ -56,9 +56,15 @@ def _write(updates: Sequence["Update"]) -> None:
     help="[default: what the file's suffix says, and otherwise markdown]",
 )
 @click.option("--section", metavar="NAME", help="Rewrite the section whose markers end in this name.")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="In Markdown, only the first N ranks, and no drops.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a file is stale or missing.")
 def leaderboard(
-    runs: Sequence[Path], outputs: Sequence[Path], format_name: str | None, section: str | None, check: bool
+    runs: Sequence[Path],
+    outputs: Sequence[Path],
+    format_name: str | None,
+    section: str | None,
+    top: int | None,
+    check: bool,
 ) -> None:
     """Rank the models of saved runs by worst-case accuracy.
 
@@ -82,7 +88,7 @@ def leaderboard(
     beside = [(run if run.is_dir() else run.parent) / name for run in runs for name in RUN_FILES]
     protect_inputs(files, [*runs, *beside])
 
-    made = Leaderboard(runs)
+    made = Leaderboard(runs, top)
     (_check if check else _write)([plan_update(made, path, format_name, section) for path in files])
     if not files or Path("-") in outputs:
         click.echo(made.text(format_name or "markdown").encode(), nl=False)  # UTF-8, whatever the console's encoding

@@ -18,7 +18,10 @@ logger = logging.getLogger(__name__)
 class Leaderboard:
     """Ranks once, for any number of formats."""
 
-    def __init__(self, runs: Iterable[RunLike]) -> None:
+    def __init__(self, runs: Iterable[RunLike], top: int | None = None) -> None:
+        if top is not None and top < 1:
+            raise SpecError(f"top must be 1 or more, not {top}")
+        self.top = top
         results = [(run if isinstance(run, Run) else load_run(run)).results for run in runs]
         self.boards = ranking.rank(results)
         self.omissions = content.omissions(results, self.boards)
@@ -27,15 +30,18 @@ class Leaderboard:
 
     def text(self, format: str) -> str:
         if format == "markdown":
-            return formats.to_markdown(self.boards, self.omissions)
+            return formats.to_markdown(self.boards, self.omissions, self.top)
         if format not in _FIGURES_ONLY:
             raise SpecError(f"unknown format {format!r}; {suggest(format, ['markdown', *_FIGURES_ONLY])}")
+        if self.top:
+            raise SpecError(f"top shortens Markdown only; write the {format} without it")
         return _FIGURES_ONLY[format](self.boards)
 
 
-def leaderboard(runs: RunLike | Iterable[RunLike], format: str = "markdown") -> str:
+def leaderboard(runs: RunLike | Iterable[RunLike], format: str = "markdown", *, top: int | None = None) -> str:
     """Ranks the models of runs, or of their folders or results.json, as "markdown", "svg", "csv" or "latex".
 
-    Models that were scored on the same items under the same attacks share a table.
+    Models that were scored on the same items under the same attacks share a table. With `top`, Markdown has only
+    that many ranks of each, and no drops.
     """
-    return Leaderboard([runs] if isinstance(runs, Run | str | PathLike) else runs).text(format)
+    return Leaderboard([runs] if isinstance(runs, Run | str | PathLike) else runs, top).text(format)

@@ -33,6 +33,15 @@ def legend(boards: Sequence[Board]) -> str:
     return " ".join(sentence for sentence, is_needed in (needed | {ABLATION: "ablation" in kinds}).items() if is_needed)
 
 
+def legend_of_leaders(boards: Sequence[Board]) -> str:
+    needed = {
+        "Accuracies are in percent, each with its 95% interval.": True,
+        WORST_CASE: any(board.attacks for board in boards),
+        LEVEL: any(one.level_with for board in boards for one in board.standings),
+    }
+    return " ".join(sentence for sentence, is_needed in needed.items() if is_needed)
+
+
 def size(parameters: int | None) -> str:
     if not parameters:
         return ""

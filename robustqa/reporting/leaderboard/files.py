@@ -43,7 +43,7 @@ def plan_update(made: Leaderboard, path: Path, format: str | None, section: str 
     old = path.read_bytes() if path.is_file() else None
     pair = " and ".join(markers(section))
     if format == "markdown":
-        write = partial(formats.to_section, made.boards, made.omissions)
+        write = partial(formats.to_section, made.boards, made.omissions, top=made.top)
         if (new := with_section(path, old or b"", section, write)) is not None:
             return Update(path, old, new)
         if section is not None:

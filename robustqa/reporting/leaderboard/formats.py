@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from robustqa.reporting import latex
 from robustqa.reporting.breakdown import WORST_CASE
@@ -19,26 +20,38 @@ _CSV_COLUMNS = (
 )
 
 
-def _blocks(board: Board, level: int) -> Iterator[str]:
-    yield f"{'#' * level} {escape(board.title)}"
+def _table(table: Table) -> str:
+    return _INTERVAL_SPACE.sub("\N{NO-BREAK SPACE}", table_text(table))
+
+
+def _leaders(board: Board, top: int) -> Iterator[str]:
+    leaders = [one for one in board.standings if one.rank <= top]
+    rest = f" The first {len(leaders)} of {len(board.standings)} models." * (len(leaders) < len(board.standings))
+    yield escape(content.summary(board) + rest)
+    _, ranking = next(content.tables(replace(board, standings=leaders)))
+    yield _table(ranking)
+
+
+def _whole(board: Board) -> Iterator[str]:
     yield escape(content.summary(board))
     for title, table in content.tables(board):
         if title:
             yield f"**{title}**"
-        yield _INTERVAL_SPACE.sub("\N{NO-BREAK SPACE}", table_text(table))
+        yield _table(table)
     if notes := content.notes(board):
         yield "\n".join(f"- {escape(note)}" for note in notes)
 
 
-def to_section(boards: Sequence[Board], omissions: Sequence[str], level: int) -> str:
+def to_section(boards: Sequence[Board], omissions: Sequence[str], level: int, top: int | None = None) -> str:
     """Markdown with a heading of this level for each board."""
     blocks = [f"> Note: {escape(omission)}" for omission in omissions]
-    blocks += [block for board in boards for block in _blocks(board, level)]
-    return "\n\n".join([*blocks, content.legend(boards)]) + "\n"
+    for board in boards:
+        blocks += [f"{'#' * level} {escape(board.title)}", *(_leaders(board, top) if top else _whole(board))]
+    return "\n\n".join([*blocks, content.legend_of_leaders(boards) if top else content.legend(boards)]) + "\n"
 
 
-def to_markdown(boards: Sequence[Board], omissions: Sequence[str]) -> str:
-    return f"{SIGNATURE}\n\n# Leaderboard\n\n{to_section(boards, omissions, 2)}"
+def to_markdown(boards: Sequence[Board], omissions: Sequence[str], top: int | None = None) -> str:
+    return f"{SIGNATURE}\n\n# Leaderboard\n\n{to_section(boards, omissions, 2, top)}"
 
 
 def _captioned(board: Board) -> Iterator[tuple[str, Table]]:
