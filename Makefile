@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test gate baseline test-slow test-bridges speed gpu lint pins
+.PHONY: demo test gate baseline reports reports-current test-slow test-bridges speed gpu lint pins
 
 demo: $(READY)
 	$(BIN)/robustqa benchmark
 
 # One thread a worker, since the tests' models are too small to gain from more.
-test: lint gate
+test: lint gate reports-current
 	OMP_NUM_THREADS=1 CUDA_VISIBLE_DEVICES= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 GATED := $(BIN)/robustqa benchmark tests/gate/suite.toml --device cpu --no-cache --out runs/gate > /dev/null
@@ -20,6 +20,21 @@ gate: $(READY)
 baseline: $(READY)
 	$(GATED)
 	cp runs/gate/results.json tests/gate/baseline.json
+
+BOARD := $(BIN)/robustqa leaderboard reports/leaderboard-*/*/results.json
+
+# Every page that is generated from the results in reports/.
+reports: $(READY)
+	for results in $$(find reports -name results.json); do $(BIN)/robustqa report $$results -o $${results%/*}/report.md || exit; done
+	$(BOARD) -o reports/LEADERBOARD.md -o reports/leaderboard.svg
+	$(BOARD) -o README.md --top 3
+	$(BIN)/python benchmarks/paper_tables.py
+
+# The tests check each report.md.
+reports-current: $(READY)
+	$(BOARD) -o reports/LEADERBOARD.md -o reports/leaderboard.svg --check
+	$(BOARD) -o README.md --top 3 --check
+	$(BIN)/python benchmarks/paper_tables.py --check
 
 # Whole benchmarks against independent figures; needs ROBUSTQA_DATA.
 test-slow: $(READY)

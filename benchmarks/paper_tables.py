@@ -1,0 +1,153 @@
+"""Writes the tables of reports/README.md that set our figures beside the papers', from the results in reports/.
+
+    python benchmarks/paper_tables.py           # rewrite them
+    python benchmarks/paper_tables.py --check   # exit 1 if they are stale
+    python benchmarks/paper_tables.py --ids     # first list the echoing items again, which needs CommonsenseQA
+
+A model of a suite that has no result is shown as not run.
+"""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from robustqa import compare, load_items, load_run
+from robustqa.attacks.evidence import stems
+from robustqa.evaluation.job import Suite
+from robustqa.evaluation.statistics import mean_difference
+from robustqa.reporting.credits import credits_of
+from robustqa.reporting.figures import points, with_interval
+from robustqa.storage import read_toml
+
+ROOT = Path(__file__).parents[1]
+PAGE, ECHOING = ROOT / "reports/README.md", ROOT / "reports/oh-table-2/echoing-ids.txt"
+TEST, DEV = "csqa:inhouse-test", "csqa:dev"
+BASELINE, NOT_RUN = "text only", "not run"
+DEFENCES = ("ACP-ARG", "text only, trained on srl")
+SUBTASKS = ("recam1:dev", "recam2:dev")
+
+
+def runs_of(suite):
+    """By the name of each one's model."""
+    runs = (load_run(path.parent) for path in sorted(ROOT.glob(f"reports/{suite}/*/results.json")))
+    return {run.results.models[0].name: run for run in runs}
+
+
+def suite_of(name):
+    return read_toml(ROOT / f"benchmarks/{name}.toml", Suite)
+
+
+def published(suite, model, data):
+    """The paper's clean accuracy, if it gives one."""
+    own = (one for one in suite.published if (one["model"], one["data"]) == (model, data) and "attack" not in one)
+    return "".join(f"{one['accuracy']:.2f}" for one in own)
+
+
+def link(model, run):
+    return f"[{model}]({run.folder.relative_to(PAGE.parent).as_posix()}/report.md)" if run else model
+
+
+def table(headings, rows):
+    rule = [":--", *["--:"] * (len(headings) - 1)]
+    return "\n".join(f"| {' | '.join([*row, *[''] * (len(headings) - len(row))])} |" for row in [headings, rule, *rows])
+
+
+def change(records, data, attack):
+    [found] = (one for one in records if (one.dataset, one.attack) == (data, attack))
+    return with_interval(found.change, found.change_ci)
+
+
+def model_figures(run, baseline, data, attack):
+    clean, attacked = run.cell(dataset=data), run.cell(attack, dataset=data)
+    accuracy, drop = points(clean.accuracy), with_interval(attacked.drop, attacked.drop_ci)
+    if baseline is None or run is baseline:
+        return [accuracy, "", drop]
+    found = compare(baseline, run)
+    return [accuracy, change(found.changes, data, "clean"), drop, change(found.drops, data, attack)]
+
+
+def models_table(name, data, attack="srl"):
+    suite, runs, rows = suite_of(name), runs_of(name), []
+    for model in (entry.name for entry in suite.models):
+        run = runs.get(model)
+        figures = model_figures(run, runs.get(BASELINE), data, attack) if run else [NOT_RUN]
+        rows.append([link(model, run), published(suite, model, data), *figures])
+    title = f"`{data}`" + ", selected on dev" * (data == DEV)
+    return table([title, "paper", "ours", "minus text only", f"drop under `{attack}`", "minus text only"], rows)
+
+
+def item_credits(run, attack, keep):
+    """The mean over draws, for each test item whose id is kept."""
+    [data] = (one for one in run.results.datasets if one.name == TEST)
+    return credits_of(run.cell(attack, dataset=TEST), data).mean(0)[np.array(list(map(keep, data.ids)))]
+
+
+def gain(credits, baseline):
+    found = mean_difference(credits - baseline, range(len(baseline)))
+    return with_interval(found.mean, found.interval)
+
+
+def defences_table():
+    """Accuracy under each attack, and on clean items by whether the right answer repeats a word of the question."""
+    own, board = runs_of("oh-table-2"), runs_of("leaderboard-csqa")
+    echoing = set(ECHOING.read_text().split())
+
+    def row(label, attack, runs, keep=lambda _: True):
+        baseline = item_credits(runs[0], attack, keep)
+        gains = (gain(item_credits(run, attack, keep), baseline) if run else NOT_RUN for run in runs[1:])
+        return [label, f"{len(baseline):,}", points(baseline.mean()), *gains]
+
+    five_draws = [own.get(name) for name in (BASELINE, *DEFENCES)]
+    one_draw = [board.get(f"MiniLM, {name}") for name in (BASELINE, *DEFENCES)]
+    rows = [
+        row("clean", "clean", five_draws),
+        row("clean, the right answer echoes the question", "clean", five_draws, echoing.__contains__),
+        row("clean, the others", "clean", five_draws, lambda id_: id_ not in echoing),
+        *(row(f"`{attack}`", attack, five_draws) for attack in ("srl", "srl-worst", "srl-control")),
+        *(row(f"`{attack}`", attack, one_draw) for attack in ("none-of-the-above", "typos", "add-sentence")),
+    ]
+    return table([f"`{TEST}`", "items", BASELINE, *(f"gain of {name}" for name in DEFENCES)], rows)
+
+
+def recam_table(name):
+    suite, runs, rows = suite_of(name), runs_of(name), []
+    for model in (entry.name for entry in suite.models):
+        row = [link(model, run := runs.get(model))]
+        for data in SUBTASKS:
+            ours = [NOT_RUN, ""]
+            if run:
+                clean, ablated = run.cell(dataset=data), run.cell("article-removal", dataset=data)
+                ours = [with_interval(clean.accuracy, clean.accuracy_ci), points(ablated.accuracy)]
+            row += [published(suite, model, data), *ours]
+        rows.append(row)
+    headings = (heading for data in SUBTASKS for heading in (f"`{data}`, paper", "ours", "no article"))
+    return table(["model", *headings], rows)
+
+
+def rewritten(page):
+    sections = {
+        "table 3": [models_table("oh-table-3", data, "srl,arguments=all") for data in (TEST, DEV)],
+        "table 2": [models_table("oh-table-2", data) for data in (TEST, DEV)],
+        "defences": [defences_table()],
+        "table 6": [models_table("oh-table-6", "obqa:test")],
+        "recam table 2": [recam_table("mittal-table-2")],
+        "recam table 3": [recam_table("mittal-table-3")],
+    }
+    for name, tables in sections.items():
+        pattern, text = rf"(?s)(<!-- {name} -->\n).*?(<!-- /{name} -->)", "\n\n".join(tables)
+        page, count = re.subn(pattern, rf"\1\n{text}\n\n\2", page)
+        assert count == 1, f"{PAGE} has no section for {name}"
+    return page
+
+
+if __name__ == "__main__":
+    if "--ids" in sys.argv:
+        ids = [item.id for item in load_items(TEST) if stems(item.answer_text) & stems(item.question)]
+        ECHOING.write_text("".join(f"{id_}\n" for id_ in ids))
+    old = PAGE.read_text(encoding="utf-8")
+    if "--check" not in sys.argv:
+        PAGE.write_text(rewritten(old), encoding="utf-8")
+    elif rewritten(old) != old:
+        sys.exit(f"{PAGE} is stale; run make reports")
