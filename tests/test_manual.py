@@ -20,6 +20,7 @@ PAGES = {
 }
 # These need a server, a large download or a long run, so only their flags are checked.
 NOT_RUN = re.compile(r"api:|bridge install|textattack|allennlp|amrlib|import lm-eval|benchmarks/")
+PROGRAMS = ("robustqa ", "cp ")
 CODE = re.compile(r"^```(?:sh|console)\n(?:.*\n)*?```|^    .*", re.MULTILINE)
 SAMPLE = load_items("sample")
 ITEMS = [replace(item, meta={"subject": "ab"[place % 2]}) for place, item in enumerate(SAMPLE[:6] + SAMPLE[60:64])]
@@ -27,7 +28,7 @@ ITEMS = [replace(item, meta={"subject": "ab"[place % 2]}) for place, item in enu
 
 def commands(page):
     lines = (line.strip().removeprefix("$ ") for block in CODE.findall(PAGES[page]) for line in block.splitlines())
-    return [command for line in lines if line.startswith("robustqa ") for command in line.split(" && ")]
+    return [command for line in lines if line.startswith(PROGRAMS) for command in line.split(" && ")]
 
 
 def examples(page):
@@ -59,7 +60,7 @@ def shrunk(tiny, monkeypatch):
     return shrink
 
 
-def lay_out_files(page, shrunk, monkeypatch):
+def lay_out_files(monkeypatch):
     """What the pages take their reader to have."""
     book = openpyxl.Workbook()
     book.active.append(["Question", *"ABCDE", "Answer"])
@@ -77,16 +78,13 @@ def lay_out_files(page, shrunk, monkeypatch):
     for name in ("mcq-minilm", "acp-minilm"):
         shutil.copytree(ROOT / "reports" / name, Path("reports", name))
     benchmark("dev.jsonl", "overlap", "typos", out="runs/mine")
-    if page == "README.md":
-        run = benchmark("quiz.xlsx", shrunk("causal:a/model"), "standard", out="earlier")
-        shutil.copy(run.folder / "results.json", "baseline.json")
 
 
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)))
 def test_a_pages_commands_work_in_their_order(page, shrunk, cli, monkeypatch, request):
     if "cache clear" not in PAGES[page]:
         request.getfixturevalue("warm_cache")
-    lay_out_files(page, shrunk, monkeypatch)
+    lay_out_files(monkeypatch)
     for command in commands(page):
         program, *words = shlex.split(shrunk(command.partition("  #")[0].strip()))
         words = [found for word in words for found in (sorted(Path().glob(word)) if "*" in word else [word])]
