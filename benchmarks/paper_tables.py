@@ -25,7 +25,7 @@ ROOT = Path(__file__).parents[1]
 PAGE, ECHOING = ROOT / "reports/README.md", ROOT / "reports/oh-table-2/echoing-ids.txt"
 TEST, DEV = "csqa:inhouse-test", "csqa:dev"
 BASELINE, NOT_RUN = "text only", "not run"
-DEFENCES = ("ACP-ARG", "text only, trained on srl")
+DEFENCES = ("ACP-ARG", "option-aware", "text only, trained on srl")
 SUBTASKS = ("recam1:dev", "recam2:dev")
 
 
