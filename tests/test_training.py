@@ -160,6 +160,7 @@ def test_mixed_precision_stays_close_to_float32(still_bert):
     train(f"mlm:{still_bert}", "items.jsonl", "full", epochs=2, lr=0.01)
     command = ["train", f"mlm:{still_bert}", "-d", "items.jsonl", "--epochs=2", "--lr=0.01", "--precision=bfloat16"]
     subprocess.run([sys.executable, "-m", "robustqa", *command, "--out=mixed"], check=True)
+    assert (record("full")["precisions"], record("mixed")["precisions"]) == (["float32"], ["bfloat16"])
     assert losses("mixed") != losses("full")
     assert losses("mixed") == pytest.approx(losses("full"), abs=0.05)
 

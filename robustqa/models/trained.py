@@ -44,6 +44,7 @@ class TrainingRecord(BaseModel, frozen=True):
     settings: dict[str, Any]  # the model's; they are the checkpoint's defaults
     resources: dict[str, Resource] = {}  # what else it was made with, such as a parser
     training: dict[str, Any]
+    precisions: list[str] = []  # several if it resumed in another
     attacks: dict[str, str] = {}  # those of the training items, with their versions
     data: DataRecord
     dev: DataRecord  # no specs if it was held out of `data`

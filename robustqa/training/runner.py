@@ -35,6 +35,8 @@ from robustqa.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
+ACCELERATE_NAMES = {"float32": "no", "bfloat16": "bf16", "float16": "fp16"}
+
 
 def make_learner(model: Model, device: str) -> Learner[Any]:
     if isinstance(model, GraphReasoner):
@@ -60,11 +62,16 @@ def _accelerator(device: str, precision: str) -> Accelerator:
     try:
         return Accelerator(
             cpu=device == "cpu",
-            mixed_precision={"float32": "no", "bfloat16": "bf16", "float16": "fp16"}[precision],
+            mixed_precision=ACCELERATE_NAMES[precision],
             kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
         )
     except ValueError as error:  # Accelerate keeps one device and precision for the life of a process
         raise TrainingError(f"cannot train on {device} in {precision}: {first_line(error)}") from error
+
+
+def _precisions(accelerator: Accelerator, earlier: TrainingRecord | None) -> list[str]:
+    [now] = (name for name, theirs in ACCELERATE_NAMES.items() if theirs == accelerator.mixed_precision)
+    return list(dict.fromkeys([*(earlier.precisions if earlier else ()), now]))
 
 
 @contextmanager
@@ -159,6 +166,8 @@ def _carry_out(job: TrainingJob, accelerator: Accelerator) -> TrainingRecord:
     earlier = folder.earlier(record)
     if earlier and earlier.complete:
         return _already_trained(job, earlier)
+    precisions = {"precisions": _precisions(accelerator, earlier)}
+    record = record.model_copy(update=precisions)
 
     logger.info("Training on %s.", _summary(job, splits, settings))
     with accelerator.main_process_first():  # the others then find its labels in the cache
@@ -172,8 +181,8 @@ def _carry_out(job: TrainingJob, accelerator: Accelerator) -> TrainingRecord:
             raise TrainingError(f"{' and '.join(job.attack_specs)} would change no training item")
     trainer = Trainer(accelerator, learner, settings, epochs, splits.dev, folder)
     accelerator.wait_for_everyone()
-    if accelerator.is_main_process and not earlier:
-        folder.write_record(record)
+    if accelerator.is_main_process:
+        folder.write_record((earlier or record).model_copy(update=precisions))
     try:
         record = trainer.run(record)
     except (torch.OutOfMemoryError, ModelError) as error:
