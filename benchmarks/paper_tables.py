@@ -25,7 +25,9 @@ ROOT = Path(__file__).parents[1]
 PAGE, ECHOING = ROOT / "reports/README.md", ROOT / "reports/oh-table-2/echoing-ids.txt"
 TEST, DEV = "csqa:inhouse-test", "csqa:dev"
 BASELINE, NOT_RUN = "text only", "not run"
-DEFENCES = ("ACP-ARG", "option-aware", "text only, trained on srl")
+DEFENCES = ("ACP-ARG", "option-aware", "edge-counts", "text only, trained on srl")
+OTHER_GRAPHS = ("CN-Full", "AMR-CN-Full", "ACP-ARG-mini", "ACP-nonARG")
+RIVALS = (*(("ACP-ARG", graph) for graph in OTHER_GRAPHS), ("option-aware", "edge-counts"))
 SUBTASKS = ("recam1:dev", "recam2:dev")
 
 
@@ -76,6 +78,18 @@ def models_table(name, data, attack="srl"):
         rows.append([link(model, run), published(suite, model, data), *figures])
     title = f"`{data}`" + ", selected on dev" * (data == DEV)
     return table([title, "paper", "ours", "minus text only", f"drop under `{attack}`", "minus text only"], rows)
+
+
+def rivals_table():
+    """The paper's chosen graph against its others, and our variant against its control."""
+    runs, rows = runs_of("oh-table-2"), []
+    for model, rival in RIVALS:
+        figures = [NOT_RUN]
+        if model in runs and rival in runs:
+            found = compare(runs[rival], runs[model])
+            figures = [change(found.changes, TEST, "clean"), change(found.drops, TEST, "srl")]
+        rows.append([f"{model} minus {rival}", *figures])
+    return table([f"`{TEST}`", "clean accuracy", "drop under `srl`"], rows)
 
 
 def item_credits(run, attack, keep):
@@ -129,7 +143,7 @@ def recam_table(name):
 def rewritten(page):
     sections = {
         "table 3": [models_table("oh-table-3", data, "srl,arguments=all") for data in (TEST, DEV)],
-        "table 2": [models_table("oh-table-2", data) for data in (TEST, DEV)],
+        "table 2": [*(models_table("oh-table-2", data) for data in (TEST, DEV)), rivals_table()],
         "defences": [defences_table()],
         "table 6": [models_table("oh-table-6", "obqa:test")],
         "recam table 2": [recam_table("mittal-table-2")],
