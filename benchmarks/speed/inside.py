@@ -17,10 +17,12 @@ from torch.overrides import TorchFunctionMode
 from robustqa.evaluation.job import load_dataset
 from robustqa.models import MODELS
 from robustqa.models.base import Query, Runtime
+from robustqa.models.products import fast_products
 
 CALLS = 3
 
 
+@fast_products()
 def product_rate(device, dtype):
     """Operations a second, in the best of several large products."""
     size = 2048 if device == "cpu" else 8192

@@ -23,6 +23,7 @@ from robustqa.models.checkpoint import UNREACHABLE, Checkpoint, loading, quiet
 from robustqa.models.devices import send
 from robustqa.models.memory import CPU_TOKENS, OutOfMemoryError, batch_tokens, is_out_of_memory
 from robustqa.models.narrowing import can_narrow, narrowed
+from robustqa.models.products import fast_products
 from robustqa.models.tokens import Encoded, Tokens, TooLongError
 from robustqa.models.transformer import Transformer
 from robustqa.models.weights import load_weights, widen_head
@@ -127,7 +128,7 @@ class Engine(ABC, Generic[Plan]):
         """Halves the batches, for the rest of the run, each time that memory runs out."""
         while True:
             try:
-                with running():
+                with running(), fast_products():
                     return self.score(queries)
             except OutOfMemoryError as error:
                 if self.tokens_per_batch <= LAST_TRY_TOKENS:
