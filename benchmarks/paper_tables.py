@@ -29,6 +29,16 @@ DEFENCES = ("ACP-ARG", "option-aware", "edge-counts", "text only, trained on srl
 OTHER_GRAPHS = ("CN-Full", "AMR-CN-Full", "ACP-ARG-mini", "ACP-nonARG")
 RIVALS = (*(("ACP-ARG", graph) for graph in OTHER_GRAPHS), ("option-aware", "edge-counts"))
 SUBTASKS = ("recam1:dev", "recam2:dev")
+RECAM_RIVALS = (
+    ("BERT, tuned on {}", "BERT"),
+    ("BERT, tuned on {}", "BERT, tuned on {} without the article"),
+    ("ALBERT, tuned on {}", "ALBERT"),
+    ("BERT tuned on {} + ALBERT", "BERT, tuned on {}"),
+    ("BERT tuned on {} + ALBERT", "ALBERT"),
+    ("ALBERT tuned on {} + ALBERT", "ALBERT, tuned on {}"),
+    ("ALBERT tuned on {} + ALBERT", "ALBERT"),
+)
+PAPER_GROUPS = (446, 269, 109, 27)  # CC, CN, WN and WC on recam2:dev, under Mittal and Modi's Table 4
 
 
 def runs_of(suite):
@@ -140,6 +150,33 @@ def recam_table(name):
     return table(["model", *headings], rows)
 
 
+def recam_rivals_table():
+    """What tuning, the article and an ensemble add, for the pairs that have been run."""
+    runs, rows = runs_of("mittal-table-3"), []
+    for model, rival in ([name.format(subtask) for name in pair] for subtask in (1, 2) for pair in RECAM_RIVALS):
+        if model in runs and rival in runs:
+            changes = compare(runs[rival], runs[model]).changes
+            rows.append([f"{model} minus {rival}", *(change(changes, data, "clean") for data in SUBTASKS)])
+    return table(["difference in accuracy", *(f"`{data}`" for data in SUBTASKS)], rows)
+
+
+def groups_row(label, groups):
+    correct_confident, _, wrong_confused, wrong_confident = shares = [group / sum(groups) for group in groups]
+    confident, of_wrong = correct_confident + wrong_confident, wrong_confident / (wrong_confident + wrong_confused)
+    return [label, *map(points, [*shares, confident, of_wrong])]
+
+
+def confidence_table():
+    """For the masked models, whose scores the paper's rule is about."""
+    runs, rows = runs_of("mittal-table-3"), [groups_row("the paper's BERT-large + ALBERT-xxlarge", PAPER_GROUPS)]
+    for entry in suite_of("mittal-table-3").models:
+        if entry.name in runs and "mlm:" in entry.spec:
+            own = runs[entry.name].cell(dataset="recam2:dev").confidence
+            groups = (own.correct_confident, own.correct_confused, own.wrong_confused, own.wrong_confident)
+            rows.append([*groups_row(entry.name, groups), points(own.by_logits)])
+    return table(["`recam2:dev`", "CC", "CN", "WN", "WC", "confident", "of the wrong ones", "judged by logits"], rows)
+
+
 def rewritten(page):
     sections = {
         "table 3": [models_table("oh-table-3", data, "srl,arguments=all") for data in (TEST, DEV)],
@@ -147,7 +184,8 @@ def rewritten(page):
         "defences": [defences_table()],
         "table 6": [models_table("oh-table-6", "obqa:test")],
         "recam table 2": [recam_table("mittal-table-2")],
-        "recam table 3": [recam_table("mittal-table-3")],
+        "recam table 3": [recam_table("mittal-table-3"), recam_rivals_table()],
+        "confidence": [confidence_table()],
     }
     for name, tables in sections.items():
         pattern, text = rf"(?s)(<!-- {name} -->\n).*?(<!-- /{name} -->)", "\n\n".join(tables)
