@@ -38,6 +38,10 @@ RECAM_RIVALS = (
     ("ALBERT tuned on {} + ALBERT", "ALBERT, tuned on {}"),
     ("ALBERT tuned on {} + ALBERT", "ALBERT"),
 )
+SHARES_KEPT = {
+    **{f"the first {share:.0%}": f"truncate,keep={share}" for share in (0.75, 0.5, 0.25, 0.1)},
+    "none": "article-removal",
+}
 PAPER_GROUPS = (446, 269, 109, 27)  # CC, CN, WN and WC on recam2:dev, under Mittal and Modi's Table 4
 
 
@@ -160,6 +164,17 @@ def recam_rivals_table():
     return table(["difference in accuracy", *(f"`{data}`" for data in SUBTASKS)], rows)
 
 
+def truncation_table():
+    run = load_run(ROOT / "reports/mittal-truncation")
+    rows = [[link("all", run)], *([label] for label in SHARES_KEPT)]
+    for data in SUBTASKS:
+        rows[0] += [points(run.cell(dataset=data).accuracy), ""]
+        for row, attack in zip(rows[1:], SHARES_KEPT.values(), strict=True):
+            cell = run.cell(attack, dataset=data)
+            row += [points(cell.accuracy), with_interval(cell.drop, cell.drop_ci)]
+    return table(["article kept", *(heading for data in SUBTASKS for heading in (f"`{data}`", "drop"))], rows)
+
+
 def groups_row(label, groups):
     correct_confident, _, wrong_confused, wrong_confident = shares = [group / sum(groups) for group in groups]
     confident, of_wrong = correct_confident + wrong_confident, wrong_confident / (wrong_confident + wrong_confused)
@@ -186,6 +201,7 @@ def rewritten(page):
         "recam table 2": [recam_table("mittal-table-2")],
         "recam table 3": [recam_table("mittal-table-3"), recam_rivals_table()],
         "confidence": [confidence_table()],
+        "truncation": [truncation_table()],
     }
     for name, tables in sections.items():
         pattern, text = rf"(?s)(<!-- {name} -->\n).*?(<!-- /{name} -->)", "\n\n".join(tables)
