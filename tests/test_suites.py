@@ -56,6 +56,28 @@ def test_dry_runs_check_an_untrained_suite_and_write_nothing(suite, cli):
     assert cli("benchmark", suite).exit_code == 2
 
 
+def test_a_model_may_start_from_an_earlier_checkpoint_of_its_suite(tiny, cli):
+    encoder, rest = tiny("mlm", "bert"), 'data = "sample", dev = "sample", limit = 8, epochs = 1'
+    Path("stages.toml").write_text(f"""
+        format = 1
+        [[models]]
+        spec = "mcq:first"
+        train = {{ model = "mcq:{encoder},passage=none,max_length=48", {rest} }}
+        [[models]]
+        spec = "mcq:second"
+        train = {{ model = "mcq:first,passage=cut", {rest} }}
+    """)
+    checked = cli("train", "stages.toml", "--dry-run", "--only", "mcq:second")
+    assert f"second: mcq:{encoder},max_length=48, 1 update" in checked.stdout
+    refused = cli("train", "stages.toml", "--only", "mcq:second")
+    assert (refused.exit_code, "first is not trained yet" in refused.stderr) == (2, True)
+    assert not Path("second").exists()
+
+    assert cli("train", "stages.toml").exit_code == 0
+    [model] = benchmark("sample", "second", "clean", limit=2).results.models
+    assert (model.settings["passage"], model.settings["max_length"]) == ("cut", 48)
+
+
 @pytest.mark.parametrize("path", sorted(BENCHMARKS.glob("*.toml")), ids=lambda path: path.stem)
 def test_a_shipped_suite_is_sound(path):
     suite = read_toml(path, Suite)

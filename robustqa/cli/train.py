@@ -73,7 +73,7 @@ def train(
     if model.lower().endswith(".toml"):
         if data or attacks or dev or evaluation or out:
             raise click.UsageError("a suite names its own data and folders; drop -d, -a, --dev, --eval and --out")
-        jobs = suite_jobs(Path(model), changes, only)
+        jobs = suite_jobs(Path(model), changes, only, dry_run)
     elif only:
         raise click.UsageError("--only picks the models of a suite")
     elif not data:

@@ -1,9 +1,10 @@
 """What a user asks to have trained, from arguments or a suite file."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,15 @@ from robustqa.attacks import CLEAN, build_recipes
 from robustqa.attacks.recipe import Recipe
 from robustqa.data.base import Dataset
 from robustqa.errors import SpecError, explain
-from robustqa.evaluation.job import SpecLike, Suite, load_datasets
+from robustqa.evaluation.job import SpecLike, Suite, SuiteModel, load_datasets
 from robustqa.models import MODELS
 from robustqa.models.base import Model
+from robustqa.registry import is_path, locate
 from robustqa.spec import parse_spec
 from robustqa.storage import read_toml
 from robustqa.training.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -77,9 +81,28 @@ class SuiteTraining(Settings, frozen=True):
     attacks: str | list[str] | None = None
 
 
-def suite_jobs(path: Path, changes: dict[str, Any], only: Sequence[str] = ()) -> Iterator[TrainingJob]:
+def _start(model: str, earlier: Sequence[SuiteModel], base: Path, is_dry_run: bool) -> str:
+    """In a dry run, a checkpoint's own start stands in for it: the two share a configuration and a tokenizer."""
+    for entry in reversed(earlier):
+        if entry.train is None or is_path(model, base):
+            continue
+        spec, folder = parse_spec(model), entry.folder(base)
+        if folder.exists() or locate(spec.target or spec.name, base) != folder:
+            continue
+        if not is_dry_run:
+            raise SpecError(f"{folder} is not trained yet; pick {entry.name or entry.spec!r} with --only too")
+        origin = parse_spec(str(entry.train.get("model")))
+        model = str(replace(origin, settings={**origin.settings, **spec.settings}))
+        logger.info("%s is not trained yet, so the model that it starts from is checked in its place.", folder)
+    return model
+
+
+def suite_jobs(
+    path: Path, changes: dict[str, Any], only: Sequence[str] = (), is_dry_run: bool = False
+) -> Iterator[TrainingJob]:
     """A job for each model with a `train` table. Each is built in its turn, as it may start from an earlier one."""
-    suite, wanted = read_toml(path, Suite).with_only(only), []
+    whole = read_toml(path, Suite)
+    suite, wanted = whole.with_only(only), []
     for entry in suite.models:
         if entry.train is not None:
             try:
@@ -92,9 +115,8 @@ def suite_jobs(path: Path, changes: dict[str, Any], only: Sequence[str] = ()) ->
         own = table.model_dump(include=table.model_fields_set & set(Settings.model_fields))
         settings = Settings(seed=suite.seed).updated(own).updated(changes)
         out, evaluation = entry.folder(path.parent), entry.data or suite.data
-        job = build_training_job(
-            table.model, table.data, table.dev, evaluation, out, settings, path.parent, table.attacks
-        )
+        start = _start(table.model, whole.models[: whole.models.index(entry)], path.parent, is_dry_run)
+        job = build_training_job(start, table.data, table.dev, evaluation, out, settings, path.parent, table.attacks)
         if (kind := parse_spec(entry.spec).name) in MODELS.classes and kind != job.model.keyword:
             raise SpecError(f"{path}: {entry.spec} would be trained as {job.model.keyword}, which is another kind")
         yield job
