@@ -167,14 +167,15 @@ def test_a_numbered_test_is_not_a_split(caplog):
     assert "quiz 2.csv; to read every file, add split=all" in caplog.text
 
 
-@pytest.mark.parametrize(
-    "content",
-    ['Question,Options\nOne?,"x, y"', "Question,Options,,Answer\n,A,B,\nOne?,x,y,A"],
-    ids=["commas", "header"],
-)
-def test_options_that_are_not_a_list_get_a_remedy(content):
-    with pytest.raises(RobustQAError, match=r"put \| between them, or give each a column .* header of one row"):
-        read("a.csv", content)
+def test_options_that_are_not_a_list_get_a_remedy():
+    with pytest.raises(RobustQAError, match=r"put \| between them, or give each a column"):
+        read("a.csv", 'Question,Options\nOne?,"x, y"')
+
+
+def test_a_header_may_be_merged_over_two_rows():
+    rows = [["Question", "Answers", None, "Correct"], [None, "A", "B"], ["Which animal barks?", "cat", "dog", "B"]]
+    [item] = read("a.xlsx", sheet(rows, ["A1:A2", "B1:C1", "D1:D2"]))
+    assert (item.question, item.options, item.answer) == ("Which animal barks?", ("cat", "dog"), 1)
 
 
 def test_a_write_with_no_room_names_its_file(cli, monkeypatch):

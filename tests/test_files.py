@@ -80,6 +80,11 @@ TITLED = [
     [""] * 9,
     ["", *ROWS[1]],
 ]
+SPANNED = [
+    ["id", "question", "Options", "", "", "", "answer", "subject"],
+    ["", "", "A", "B", "C", "D", "(a letter)", ""],
+    *ROWS,
+]
 SAVED = {
     "plain.csv": delimited(),
     "bom.csv": delimited().encode("utf-8-sig"),
@@ -88,11 +93,14 @@ SAVED = {
     "hinted.csv": "sep=;\n" + delimited(delimiter=";"),
     "quoted.tsv": delimited(delimiter="\t", quoting=csv.QUOTE_ALL),
     "titled.csv": delimited(TITLED),
+    "spanned.csv": delimited(SPANNED),
+    "repeated.csv": delimited([[*HEADER[:2], *["Choices"] * 4, *HEADER[6:]], ["", "", 1, 2, 3, 4, "", ""], *ROWS]),
     "joined.csv": delimited([HEADER, ROWS[0]]) + "\ufeff" + delimited([HEADER, ROWS[1]]),
     "packed.csv.gz": gzip.compress(delimited().encode()),
     "packed.zip": zipped({"quiz/a.csv": delimited(), "quiz/README.txt": "Hello", "__MACOSX/quiz/._a.csv": "\0"}),
     "plain.xlsx": workbook(Notes=[["Read each question twice."]], Quiz=[HEADER, *ROWS]),
     "titled.xlsx": workbook(Quiz=TITLED),
+    "spanned.xlsx": workbook(Quiz=[["Heat quiz"], *SPANNED]),
     "plain.parquet": columnar(pyarrow.parquet.ParquetWriter),
     "stream.arrow": columnar(pyarrow.ipc.new_stream),
     "file.feather": columnar(pyarrow.ipc.new_file),
@@ -103,6 +111,11 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 def test_every_format_gives_the_same_items(name):
     assert read(name, SAVED[name]) == ITEMS
+
+
+def test_a_first_item_whose_options_are_letters_is_no_second_header():
+    rows = [["question", "option", "option", "option", "answer"], ["Which is a vowel?", "A", "B", "C", "A"]]
+    assert [item.options for item in read("letters.csv", delimited(rows))] == [("A", "B", "C")]
 
 
 def test_a_tsv_need_not_quote():

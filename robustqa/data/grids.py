@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from robustqa.data.columns import Columns, Layout, Layouts, fold
 from robustqa.data.rows import Place, Row, is_empty
@@ -151,6 +152,24 @@ def _without_header(opening: Sequence[tuple[Place, Sequence[str]]]) -> NoHeader 
     return NoHeader(first[0].number - 1, margin, margin + width, is_padded)
 
 
+def _over_two_rows(upper: Sequence[str], lower: tuple[Place, Sequence[str]], layouts: Layouts) -> Header | None:
+    """One heading spans the options, and the row below it has their letters or numbers."""
+    place, labels = lower
+    headings: list[str] = []
+    for heading, label in zip_longest(map(_name, upper), labels, fillvalue=""):
+        headings.append(heading or ("" if is_empty(label) or not headings else headings[-1]))
+    counts, labels = Counter(filter(None, headings)), [*labels, *[""] * (len(headings) - len(labels))]
+    spanned = [at for at, heading in enumerate(headings) if counts[heading] > 1]
+    for at in spanned:
+        headings[at] = f"option {labels[at]}" if fold(labels[at]).isdigit() else labels[at]
+    names = _names(headings)
+    layout = layouts.of(filter(None, names))
+    if layout.fault or not spanned or set(layout.option_columns) != {names[at] for at in spanned}:
+        return None
+    has_question = not is_empty(labels[names.index(str(layout.question))])
+    return None if has_question else Header(place.number, names, layout, _are_padded([upper]))
+
+
 def find_header(opening: Sequence[Cells], columns: Columns) -> Header | NoHeader | DataError:
     """Gives the error rather than raising it, since another separator or sheet may do."""
     readable = [(place, cells) for place, cells in opening if not isinstance(cells, DataError)]
@@ -164,7 +183,9 @@ def find_header(opening: Sequence[Cells], columns: Columns) -> Header | NoHeader
         if not columns.options or layout.fault:
             return DataError(layout.fault or "give the options' columns too, as in options=[3,4,5]")
         return Header(0, numbers, layout)
-    for place, cells in readable:
+    for (place, cells), below in zip_longest(readable, readable[1:]):
+        if below and (header := _over_two_rows(cells, below, layouts)):
+            return header
         names = _names(cells)
         if not (layout := layouts.of(filter(None, names))).fault:
             return Header(place.number, names, layout, _are_padded([cells]))

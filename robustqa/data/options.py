@@ -39,7 +39,7 @@ def take_options(row: dict[str, Any], layout: Layout) -> Options:
     if isinstance(value, dict):
         return _from_mapping(value, layout)
     if not isinstance(value, list):
-        remedy = "; put | between them, or give each a column (A, B, C) under a header of one row"
+        remedy = "; put | between them, or give each a column (A, B, C)"
         raise DataError(f"{column} should be a list of options{remedy * isinstance(value, str)}")
     if value and all(isinstance(choice, dict) for choice in value):
         return _from_objects(value, layout)
