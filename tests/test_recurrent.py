@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from robustqa import Item, RobustQAError, benchmark, load_items, train
 from robustqa.models.glove import read_glove
@@ -33,6 +34,7 @@ def test_each_learns_to_read_the_passage_and_judges_options_apart(glove, kind):
     run = benchmark(COLOURED, out, "article-removal")
     assert [cell.accuracy for cell in run.cells] == [1, 0.25]
     assert json.loads((out / "robustqa.json").read_text())["kind"] == kind
+    assert run.results.models[0].parameters == sum(map(torch.numel, load_file(out / "model.safetensors").values()))
 
     first = COLOURED[0]
     among_others = [replace(first, options=["red", "an unknown rival"]), *load_items("sample")[55:65]]

@@ -11,6 +11,7 @@ from robustqa.hashing import digest
 from robustqa.models.base import Query, Runtime, Scale, Scorer, Scores
 from robustqa.models.checkpoint import folder_identity
 from robustqa.models.devices import resolve_runtime
+from robustqa.models.size import count_parameters
 from robustqa.models.trained import Trainable
 
 if TYPE_CHECKING:
@@ -69,6 +70,10 @@ class RecurrentScorer(Scorer):
         from robustqa.models.recurrent.reader import Reader
 
         return Reader.load(self._model, self._folder, str(self.device))
+
+    @property
+    def parameters(self) -> int | None:
+        return count_parameters(self._folder)
 
     def score(self, queries: Sequence[Query]) -> list[Scores]:
         return self._reader.score(queries)
