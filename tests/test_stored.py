@@ -1,4 +1,4 @@
-"""What a release wrote must open in every later one. Never rewrite tests/stored/; add a folder for a new format."""
+"""What a release wrote must open in every later one. Never rewrite its files; add a folder for a new format."""
 
 import json
 import shutil
