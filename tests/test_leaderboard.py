@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -185,7 +186,8 @@ def test_items_that_an_attack_did_not_reach_are_counted(run):
 def test_size_revision_scoring_set_and_published_figures_are_shown(run):
     results = json.loads(Path("run/results.json").read_text())
     results["models"][1] |= {"parameters": 134_515_008, "revision": "0123456789ab", "spec": "causal:a/b,norm=pmi"}
-    results["models"][1] |= {"settings": {"style": "likelihood", "norm": "pmi", "shots": 5}, "dtype": "bfloat16"}
+    results["models"][1] |= {"settings": {"style": "likelihood", "norm": "pmi", "max_length": 64, "shots": 5}}
+    results["models"][1] |= {"dtype": "bfloat16"}
     results["attack_sets"] = [{"name": "standard", "version": 2, "attacks": ["file:b", "file:a"]}]
     source = {"model": "steady", "dataset": "quiz", "source": "A paper, table 1"}
     results["published"] = [
@@ -196,7 +198,7 @@ def test_size_revision_scoring_set_and_published_figures_are_shown(run):
     text = leaderboard("richer.json")
     (first, *_), _, published = tables(text)
     shown = [first[name] for name in ("published", "size", "revision", "scoring")]
-    assert shown == ["71.2", "135M", "0123456", "causal, norm=pmi, shots=5, bfloat16"]
+    assert shown == ["71.2", "135M", "0123456", "causal, norm=pmi, max_length=64, shots=5, bfloat16"]
     assert [(row["ours"][:7], row["published"]) for row in published] == [("70.0 [6", "71.2"), ("not run", "50.0")]
     assert "(the set standard, version 2)" in text
     assert ',0.712,"A paper, table 1",134515008,0123456789ab,' in leaderboard("richer.json", "csv")
@@ -215,6 +217,15 @@ def test_what_cannot_be_ranked_is_named():
     assert "hidden is not ranked: its answers are not known." in text
     with pytest.raises(RobustQAError, match="nothing to rank"):
         leaderboard(unlabelled)
+
+
+def test_a_checkpoint_among_the_runs_is_passed_over(cli, run):
+    shutil.copytree(Path(__file__).with_name("stored") / "format-1/checkpoint", "tuned")
+    done = cli("leaderboard", "run", "tuned")
+    assert (done.exit_code, done.stdout) == (0, leaderboard(run))
+    assert "tuned is passed over: it is a checkpoint" in done.stderr
+    assert "nothing to rank" in cli("leaderboard", "tuned").stderr
+    assert "tuned is a checkpoint" in cli("report", "tuned").stderr
 
 
 def test_items_with_no_answer_are_left_out():

@@ -11,6 +11,7 @@ from robustqa.errors import DataError, SpecError
 from robustqa.evaluation.results import Cell, Results
 from robustqa.evaluation.saving import current_path, save_together
 from robustqa.item import Item
+from robustqa.models.trained import RECORD
 from robustqa.storage import read_json, stream_lines
 
 RESULTS, PREDICTIONS, ITEMS = "results.json", "predictions.jsonl", "items.jsonl"
@@ -126,9 +127,16 @@ class Run:
         self.folder = Path(folder)
 
 
+def is_checkpoint(path: Path) -> bool:
+    """`train` saves its folders under runs/ too."""
+    return (path / RECORD).is_file() and not current_path(path, RESULTS).exists()
+
+
 def load_run(path: str | PathLike[str]) -> Run:
     """Opens a run's folder, or its results.json alone."""
     path = Path(path).expanduser()
+    if is_checkpoint(path):
+        raise DataError(f"{path} is a checkpoint or an export, not a run; `robustqa benchmark --out` saves a run")
     file = current_path(path, RESULTS) if path.is_dir() else path
     results = read_json(file, Results, known_by="cells", noun=f"the {RESULTS} of a robustqa run")
     return Run(results, path if path.is_dir() else None)

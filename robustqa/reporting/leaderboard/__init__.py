@@ -1,11 +1,12 @@
 """Leaderboards, made from the results.json of any number of runs."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from os import PathLike
+from pathlib import Path
 
 from robustqa.errors import SpecError, suggest
-from robustqa.evaluation.run import Run, load_run
+from robustqa.evaluation.run import Run, is_checkpoint, load_run
 from robustqa.reporting.leaderboard import chart, content, formats, ranking
 
 RunLike = Run | str | PathLike[str]
@@ -15,6 +16,16 @@ _FIGURES_ONLY = {"svg": chart.to_svg, "csv": formats.to_csv, "latex": formats.to
 logger = logging.getLogger(__name__)
 
 
+def _opened(runs: Iterable[RunLike]) -> Iterator[Run]:
+    for run in runs:
+        if isinstance(run, Run):
+            yield run
+        elif is_checkpoint(Path(run).expanduser()):
+            logger.warning("%s is passed over: it is a checkpoint or an export, not a run", run)
+        else:
+            yield load_run(run)
+
+
 class Leaderboard:
     """Ranks once, for any number of formats."""
 
@@ -22,7 +33,7 @@ class Leaderboard:
         if top is not None and top < 1:
             raise SpecError(f"top must be 1 or more, not {top}")
         self.top = top
-        results = [(run if isinstance(run, Run) else load_run(run)).results for run in runs]
+        results = [run.results for run in _opened(runs)]
         self.boards = ranking.rank(results)
         self.omissions = content.omissions(results, self.boards)
         for omission in self.omissions:

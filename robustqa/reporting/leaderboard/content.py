@@ -23,7 +23,7 @@ LEVEL = (
 )
 BOLD = "A bold drop is a significant loss under an attack, with Holm's correction."
 ABLATION = "An ablation takes evidence away, so there a small drop is the warning."
-_USUAL_SETTINGS = {"passage": "cut", "shots": 0}
+_USUAL_SETTINGS = {"passage": "cut", "max_length": None, "shots": 0}
 
 
 def legend(boards: Sequence[Board]) -> str:
