@@ -74,6 +74,8 @@ def lay_out_files(monkeypatch):
     Path("suite.toml").write_text(
         'format = 1\ndata = "dev.jsonl"\nattacks = "typos"\nmodels = [{ spec = "overlap" }]\ngate = [{ max_drop = 50 }]'
     )
+    for name in ("mcq-minilm", "acp-minilm"):
+        shutil.copytree(ROOT / "reports" / name, Path("reports", name))
     benchmark("dev.jsonl", "overlap", "typos", out="runs/mine")
 
 
