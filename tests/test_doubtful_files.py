@@ -168,7 +168,7 @@ def test_a_numbered_test_is_not_a_split(caplog):
 
 
 def test_options_that_are_not_a_list_get_a_remedy():
-    with pytest.raises(RobustQAError, match=r"put \| between them, or give each a column"):
+    with pytest.raises(RobustQAError, match=r"put \| between them, or give each a column \(A, B, C\)"):
         read("a.csv", 'Question,Options\nOne?,"x, y"')
 
 

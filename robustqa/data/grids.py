@@ -158,13 +158,16 @@ def _over_two_rows(upper: Sequence[str], lower: tuple[Place, Sequence[str]], lay
     headings: list[str] = []
     for heading, label in zip_longest(map(_name, upper), labels, fillvalue=""):
         headings.append(heading or ("" if is_empty(label) or not headings else headings[-1]))
-    counts, labels = Counter(filter(None, headings)), [*labels, *[""] * (len(headings) - len(labels))]
+    counts = Counter(filter(None, headings))
     spanned = [at for at, heading in enumerate(headings) if counts[heading] > 1]
+    if not spanned:
+        return None
+    labels = [*labels, *[""] * (len(headings) - len(labels))]
     for at in spanned:
         headings[at] = f"option {labels[at]}" if fold(labels[at]).isdigit() else labels[at]
     names = _names(headings)
     layout = layouts.of(filter(None, names))
-    if layout.fault or not spanned or set(layout.option_columns) != {names[at] for at in spanned}:
+    if layout.fault or set(layout.option_columns) != {names[at] for at in spanned}:
         return None
     has_question = not is_empty(labels[names.index(str(layout.question))])
     return None if has_question else Header(place.number, names, layout, _are_padded([upper]))
