@@ -50,7 +50,7 @@ speed: $(READY)
 # Downloads nothing, so it needs .venv to be there already.
 gpu:
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'there is no CUDA device'"
-	HF_HUB_OFFLINE=1 $(BIN)/pytest tests/test_devices.py
+	HF_HUB_OFFLINE=1 $(BIN)/pytest tests/test_devices.py tests/test_device_training.py
 	HF_HUB_OFFLINE=1 $(BIN)/python benchmarks/speed/run.py --device cuda --offline
 
 lint: $(READY)
