@@ -94,6 +94,14 @@ def models_table(name, data, attack="srl"):
     return table([title, "paper", "ours", "minus text only", f"drop under `{attack}`", "minus text only"], rows)
 
 
+def second_training_table():
+    """Table 3's two models as the leaderboard has them."""
+    board = runs_of("leaderboard-csqa")
+    runs = {name: board[f"BERT-base, {name}"] for name in (BASELINE, "ACP-ARG")}
+    rows = [[link(name, run), *model_figures(run, runs[BASELINE], TEST, "srl")] for name, run in runs.items()]
+    return table([f"`{TEST}`, float32", "clean", "minus text only", "drop under `srl`", "minus text only"], rows)
+
+
 def rivals_table():
     """The paper's chosen graph against its others, and our variant against its control."""
     runs, rows = runs_of("oh-table-2"), []
@@ -195,6 +203,7 @@ def confidence_table():
 def rewritten(page):
     sections = {
         "table 3": [models_table("oh-table-3", data, "srl,arguments=all") for data in (TEST, DEV)],
+        "table 3 in float32": [second_training_table()],
         "table 2": [*(models_table("oh-table-2", data) for data in (TEST, DEV)), rivals_table()],
         "defences": [defences_table()],
         "table 6": [models_table("oh-table-6", "obqa:test")],
