@@ -1,6 +1,6 @@
 """What a run would do, found without scoring: the work it takes, the exact inputs, and the passages that are cut."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -19,6 +19,7 @@ from robustqa.models import MODELS
 from robustqa.models.backends.metering import Usage, total
 from robustqa.models.backends.scorer import RemoteScorer
 from robustqa.models.base import BaseScorer, QueryError, Runtime
+from robustqa.protocol import subject_of
 
 SAMPLED_ABOVE, SAMPLE = 200, 50  # items
 
@@ -56,10 +57,12 @@ def preview(job: Job, runtime: Runtime, *, use_cache: bool) -> Iterator[Preview]
     entries = [replace(entry, model=model) for entry in job.entries for model in entry.model.by_seed().values()]
     opened = [(entry, ways_by_dataset(entry.model, entry.datasets, runtime)) for entry in entries]
     whole = clean_datasets(job)
-    datasets, not_run = {}, {}
+    datasets, not_run, openers = {}, {}, {}
     for name, data in whole.items():
+        scorers = (part for _, ways in opened if name in ways for part in ways[name].scorer.parts)
+        openers[name] = _openers(data.clean, scorers)
         with declining_heavy_work() as declined:
-            datasets[name] = _sample(data, job.seed).with_attacks(job)
+            datasets[name] = _sample(data, openers[name], job.seed).with_attacks(job)
         not_run[name] = tuple(dict.fromkeys(declined))
     resume = Resume(command=paid_command(job, whole.values()))
     for entry, ways in opened:
@@ -69,18 +72,28 @@ def preview(job: Job, runtime: Runtime, *, use_cache: bool) -> Iterator[Preview]
                 cached.note_items(data.versions())
                 for number, table in enumerate(cached.tables, 1):
                     member = f", member {number}" if len(cached.tables) > 1 else ""
-                    found = _preview(entry.model.label + member, data, whole[name].clean, table)
+                    found = _preview(entry.model.label + member, data, whole[name].clean, len(openers[name]), table)
                     yield replace(found, not_run=not_run[name])
 
 
-def _sample(data: AttackedDataset, seed: int) -> AttackedDataset:
-    """The first item and a seeded sample of the rest, if there are too many to attack."""
+def _openers(items: Sequence[Item], scorers: Iterable[BaseScorer]) -> list[Item]:
+    """The first item, and the first of each subject whose worked examples are read only once."""
+    columns = {scorer.subject_column for scorer in scorers if scorer.reads_beginnings_once}
+    first: dict[tuple[str | None, ...], Item] = {}
+    for item in items:
+        first.setdefault(tuple(subject_of(item, column) for column in columns), item)
+    return list(first.values())
+
+
+def _sample(data: AttackedDataset, openers: Sequence[Item], seed: int) -> AttackedDataset:
+    """The openers and a seeded sample of the rest, if there are too many to attack."""
     if len(data.clean) <= SAMPLED_ABOVE or all(chain.searches for chain in data.chains):
         return data
-    first, *rest = data.clean
+    taken = {item.id for item in openers}
+    rest = [item for item in data.clean if item.id not in taken]
     # In an order of its own: --limit and a cap have stored the first items in theirs.
     rest.sort(key=lambda item: digest("dry run", seed, item.content_hash, item.id))
-    return replace(data, clean=[first, *rest[: SAMPLE - 1]])
+    return replace(data, clean=[*openers, *rest[: SAMPLE - 1]])
 
 
 def _characters(items: Sequence[Item]) -> int:
@@ -91,7 +104,10 @@ def _work(table: ScoreTable) -> tuple[int, int, Usage | None]:
     """The units so far, the cached ones, and what the others would use, if the model can count its tokens."""
     if isinstance(table.scorer, RemoteScorer):
         return table.total, table.known, total(table.forecast().values())
-    counts = [table.scorer.count_tokens(batch) for batch in table.batches()]
+    batches = table.batches()
+    if table.scorer.reads_beginnings_once:  # a batch goes on from the beginning that the last one read
+        batches = [[query for batch in batches for query in batch]] if batches else []
+    counts = [table.scorer.count_tokens(batch) for batch in batches]
     return table.total, table.known, None if None in counts else Usage(0, sum(filter(None, counts)))
 
 
@@ -99,16 +115,19 @@ def _scaled(count: int, fixed: int, factor: float) -> int:
     return fixed + round(factor * (count - fixed))
 
 
-def _preview(label: str, data: AttackedDataset, whole: Sequence[Item], table: ScoreTable) -> Preview:
+def _preview(label: str, data: AttackedDataset, whole: Sequence[Item], openers: int, table: ScoreTable) -> Preview:
     table.add_prior([*whole, *(item for versions in data.versions() for item in versions)])
-    table.plan([], verify=False)
-    fixed_units, fixed_cached, fixed = _work(table)  # a prior's, which does not grow with the data
-    table.plan(data.versions(), verify=False, twice=data.asks_twice)
+    is_sample = len(data.clean) < len(whole)
+    unscaled = openers if is_sample else 0
+    table.plan(data.versions()[:unscaled], verify=False, twice=data.asks_twice)
+    fixed_units, fixed_cached, fixed = _work(table)  # a prior and the worked examples do not grow with the data
+    table.plan(data.versions()[unscaled:], verify=False, twice=data.asks_twice)
     table.source.prepare([first := table.scorer.query(data.clean[0])])
     scorer, inputs = table.scorer, table.scorer.show_input(first)
-    (units, cached, usage), factor = _work(table), len(whole) / len(data.clean)
+    (units, cached, usage), factor = _work(table), (len(whole) - unscaled) / (len(data.clean) - unscaled)
     # Attacks lengthen an item about in proportion, and the whole set's own length is known.
-    by_length = _characters(whole) / max(_characters(data.clean), 1) if factor > 1 else 1
+    rest = _characters(whole) - _characters(data.clean[:unscaled])
+    by_length = rest / max(_characters(data.clean[unscaled:]), 1) if is_sample else 1
     found = Preview(
         model=label,
         dataset=data.dataset.name,
@@ -122,7 +141,7 @@ def _preview(label: str, data: AttackedDataset, whole: Sequence[Item], table: Sc
         tokens=None,
         item_id=data.clean[0].id,
         inputs=inputs,
-        sampled=len(data.clean) if factor > 1 else None,
+        sampled=len(data.clean) if is_sample else None,
     )
     if usage is None or fixed is None:
         return found

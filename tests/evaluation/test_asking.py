@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from transformers import GPT2Model
 
 from robustqa import Item, benchmark, dry_run, leaderboard, load_run, report
 from robustqa.errors import SpecError
@@ -80,6 +81,25 @@ def test_shots_are_the_first_of_the_items_own_subject(folder):
     contexts = [f"It sank, and we fled.\n\nThe net broke, as{text}" for text in TEXTS]
     rests = [reference.log_likelihood(folder, context, " was big.") for context in contexts]
     assert scores(run, "pronouns") == [pytest.approx(rests, abs=1e-3)]
+
+
+@pytest.mark.parametrize("subjects", [1, 12])
+def test_a_dry_runs_sample_counts_worked_examples_as_often_as_the_model_reads_them(folder, monkeypatch, subjects):
+    names = [f"topic {number}" for number in range(subjects)]
+    items = [protocols.item(f"Is {number} big?", names[number % subjects]) for number in range(300, 600)]
+    monkeypatch.setattr(protocols.Exam, "read", lambda _: items)
+    monkeypatch.setattr(protocols.Exam, "examples", lambda _: [protocols.item("Why? " * 60, name) for name in names])
+    [preview] = dry_run("exam", spec := f"causal:{folder},shots=1", "answer-position")
+    read, forward = [], GPT2Model.forward
+
+    def counting(self, input_ids, **keys):
+        read.append(input_ids.numel())
+        return forward(self, input_ids, **keys)
+
+    monkeypatch.setattr(GPT2Model, "forward", counting)
+    benchmark("exam", spec, "answer-position")
+    assert preview.sampled == 49 + subjects
+    assert preview.tokens == pytest.approx(sum(read), rel=0.1)
 
 
 def test_the_protocol_follows_attacked_items_and_stays_out_of_their_hashes(folder):
