@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 RECORD = "robustqa.json"
 TRAINING_DATA = "training data"
+PATH_KEYS = ("selector", "amr", "conceptnet", "glove")  # of which a checkpoint may hold an absolute path
 
 
 class DataRecord(BaseModel, frozen=True):
@@ -67,6 +68,13 @@ def read_record(folder: Path) -> TrainingRecord | None:
     return read_json(folder / RECORD, TrainingRecord, known_by="best_epoch", noun="a checkpoint's record")
 
 
+def without_folders(source: str) -> str:
+    """An absolute path, bare or after a kind as in `file:PATH`, cut to its last name. Any other text stays."""
+    kind, colon, rest = source.partition(":")
+    prefix, path = (kind + colon, rest) if Path(rest).is_absolute() else ("", source)
+    return prefix + Path(path).name if Path(path).is_absolute() else source
+
+
 class Trainable(ModelConfig):
     """A model whose target may be a checkpoint of ours, which is then scored as it was trained."""
 
@@ -78,6 +86,12 @@ class Trainable(ModelConfig):
         settings = record.settings if record and record.kind == cls.keyword else {}
         # Only the user can allow code to run, never the checkpoint itself.
         return {key: value for key, value in settings.items() if key != "trust_remote_code"}
+
+    def recorded_settings(self) -> dict[str, Any]:
+        """Leaves out where the checkpoint's files lie on this machine, since results.json is made to be shared."""
+        settings = super().recorded_settings()
+        paths = (key for key in PATH_KEYS if settings.get(key) and settings[key] == self._inherited.get(key))
+        return settings | {key: without_folders(settings[key]) for key in paths}
 
     @cached_property
     def record(self) -> TrainingRecord | None:

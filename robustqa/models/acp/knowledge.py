@@ -13,7 +13,7 @@ from robustqa.language.graphs.graph import QuestionGraph
 from robustqa.language.graphs.links import Link, QuestionPhrases, find_links, question_phrases
 from robustqa.language.graphs.settings import GraphSettings
 from robustqa.language.srl import label_roles, labeller_version
-from robustqa.models.trained import Resource, TrainingRecord
+from robustqa.models.trained import Resource, TrainingRecord, without_folders
 
 logger = logging.getLogger(__name__)
 
@@ -56,16 +56,16 @@ class Knowledge:
     def _open_parser(self, settings: GraphSettings, trained: Resource | None) -> AmrSource | None:
         if trained is None:
             return open_parser(settings)
-        was = f"{self._name} was trained with the AMR parser {trained.description}"
+        was = f"{self._name} was trained with the AMR parser"
         try:
             parser = open_parser(settings)
         except RobustQAError as error:
             remedy = "Add amr=SOURCE to its spec to say where that is, or to use another"
-            raise ModelError(f"{was}, but {error}. {remedy}") from error
+            raise ModelError(f"{was} {trained.description}, but {error}. {remedy}") from error
         # Only a warning: a PENMAN file of other questions, or a later release of the built-in parser, is expected.
         if parser and parser.identity != trained.identity:
-            now = "another version of it" if parser.spec == trained.description else parser.spec
-            self._warn(f"{was}, and now has {now}")
+            now = "another version of it" if parser.spec == trained.description else without_folders(parser.spec)
+            self._warn(f"{was} {without_folders(trained.description)}, and now has {now}")
         return parser
 
     def _open_store(self, settings: GraphSettings, record: TrainingRecord | None) -> ConceptNetStore | None:

@@ -151,6 +151,21 @@ def test_a_checkpoint_says_which_store_or_parser_it_lacks(encoder, caplog):
     assert "was trained with the AMR parser" in caplog.text
 
 
+def test_a_run_does_not_say_where_a_checkpoints_files_lie(encoder):
+    stock(PLACES, "own.sqlite")
+    glove = Path("vectors.txt").resolve()
+    keys = f"amr=questions.amr,conceptnet=own.sqlite,glove={glove},expand=context,selector={encoder}"
+    fitted(encoder, keys, epochs=1)
+    settings = benchmark(ITEMS, "out", "clean", out="run").results.models[0].settings
+    expected = ["file:questions.amr", "own.sqlite", "vectors.txt", Path(encoder).name]
+    assert [settings[key] for key in ("amr", "conceptnet", "glove", "selector")] == expected
+    write_graphs("other.amr", lambda n: "sleep-01")
+    benchmark(ITEMS, "out,amr=other.amr", "clean", out="warned")
+    warned = Path("warned/results.json").read_text()
+    assert "parser file:questions.amr, and now has file:other.amr" in warned
+    assert Path.cwd().name not in warned + Path("run/results.json").read_text()
+
+
 def test_an_attacked_question_does_not_borrow_the_clean_ones_graph(encoder):
     out = fitted(encoder)
     assert benchmark(ITEMS, out, "srl").cell("srl").changed == len(ITEMS)
