@@ -112,6 +112,25 @@ def rivals_table():
     return table([f"`{TEST}`", "clean accuracy", "drop under `srl`"], rows)
 
 
+def seed_figures(run, attack):
+    cell = run.cell(attack)
+    if attack == "clean":
+        return [Points(cell.accuracy, cell.accuracy_ci), ", ".join(map(points, cell.accuracy_by_seed))]
+    return [Points(cell.drop, cell.drop_ci), ", ".join(map(points, cell.drop_by_seed))]
+
+
+def seeds_table():
+    """The paper's headline, with intervals that cover training seeds."""
+    runs, rows = runs_of("oh-seeds"), []
+    text, graph = runs[BASELINE], runs["ACP-ARG"]
+    found = compare(text, graph)
+    for attack in ("clean", *suite_of("oh-seeds").attacks):
+        label, records = ("accuracy", found.changes) if attack == "clean" else (f"drop under `{attack}`", found.drops)
+        rows.append([label, *seed_figures(text, attack), *seed_figures(graph, attack), change(records, TEST, attack)])
+    headings = [f"`{TEST}`", link(BASELINE, text), "by seed", link("ACP-ARG", graph), "by seed", "minus text only"]
+    return table(headings, rows)
+
+
 def item_credits(run, attack, keep):
     """The mean over draws, for each test item whose id is kept."""
     [data] = (one for one in run.results.datasets if one.name == TEST)
@@ -203,6 +222,7 @@ def sections():
     return {
         "table 3": [models_table("oh-table-3", data, "srl,arguments=all") for data in (TEST, DEV)],
         "table 2": [*(models_table("oh-table-2", data) for data in (TEST, DEV)), rivals_table()],
+        "seeds": [seeds_table()],
         "defences": [defences_table()],
         "table 6": [models_table("oh-table-6", "obqa:test")],
         "recam table 2": [recam_table("mittal-table-2")],
