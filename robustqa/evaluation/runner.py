@@ -2,6 +2,8 @@
 
 import gc
 import logging
+import os
+import re
 import traceback
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -226,7 +228,7 @@ def _assembled(job: Job, models: Sequence["_ModelRun"], datasets: Mapping[str, A
     joined = [_joined([model for model in models if model.label == entry.model.label], entry) for entry in job.entries]
     records = [record for record, _ in joined if record]
     measurements = [one for _, own in joined for one in own]
-    failures = {label: str(error) for label, error in _errors(models).items()}
+    failures = _failures(models)
     warnings = [one for model in models for one in model.warnings]
     return assemble(job, datasets, records, measurements, failures, warnings)
 
@@ -251,7 +253,7 @@ def _stopped(run: Run, models: Sequence["_ModelRun"], stop: Stop) -> Run:
         for one in run.results.models
     ]
     warnings = [stop_warning(stop, run.results.datasets), *run.results.warnings]
-    failures = {label: str(error) for label, error in _errors(models).items()}
+    failures = _failures(models)
     changes = {"complete": False, "stopped": stop, "models": records, "warnings": warnings, "failures": failures}
     run.results = run.results.model_copy(update=changes)
     return run
@@ -260,6 +262,13 @@ def _stopped(run: Run, models: Sequence["_ModelRun"], stop: Stop) -> Run:
 def _errors(models: Sequence["_ModelRun"]) -> dict[str, ModelError]:
     """By model, with those that could not be opened first."""
     return {model.label: model.error for model in sorted(models, key=lambda one: bool(one.record)) if model.error}
+
+
+def _failures(models: Sequence["_ModelRun"]) -> dict[str, str]:
+    """The causes as results.json holds them, with ~ for the home folder, whose name is often the user's."""
+    folder = os.path.expanduser("~")  # noqa: PTH111 (Path.home raises for a user who has none)
+    home = re.compile(rf"(?<![\w.~/-]){re.escape(folder)}(?=[/\\])")
+    return {label: home.sub("~", str(error)) for label, error in _errors(models).items()}
 
 
 class _ModelRun:

@@ -64,8 +64,8 @@ class Knowledge:
             raise ModelError(f"{was} {trained.description}, but {error}. {remedy}") from error
         # Only a warning: a PENMAN file of other questions, or a later release of the built-in parser, is expected.
         if parser and parser.identity != trained.identity:
-            now = "another version of it" if parser.spec == trained.description else without_folders(parser.spec)
-            self._warn(f"{was} {without_folders(trained.description)}, and now has {now}")
+            old, new = without_folders(trained.description), without_folders(parser.spec)
+            self._warn(f"{was} {old}, and now has {'another version of it' if new == old else new}")
         return parser
 
     def _open_store(self, settings: GraphSettings, record: TrainingRecord | None) -> ConceptNetStore | None:

@@ -151,7 +151,7 @@ def test_a_checkpoint_says_which_store_or_parser_it_lacks(encoder, caplog):
     assert "was trained with the AMR parser" in caplog.text
 
 
-def test_a_run_does_not_say_where_a_checkpoints_files_lie(encoder):
+def test_a_run_does_not_say_where_a_checkpoints_files_lie(encoder, monkeypatch):
     stock(PLACES, "own.sqlite")
     glove = Path("vectors.txt").resolve()
     keys = f"amr=questions.amr,conceptnet=own.sqlite,glove={glove},expand=context,selector={encoder}"
@@ -164,6 +164,12 @@ def test_a_run_does_not_say_where_a_checkpoints_files_lie(encoder):
     warned = Path("warned/results.json").read_text()
     assert "parser file:questions.amr, and now has file:other.amr" in warned
     assert Path.cwd().name not in warned + Path("run/results.json").read_text()
+    Path("own.sqlite").unlink()
+    default_store().unlink()
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    with pytest.raises(RobustQAError):
+        benchmark(ITEMS, ["out", "longest"], "clean", out="failed")
+    assert "there is no store at ~/own.sqlite" in Path("failed/results.json").read_text()
 
 
 def test_an_attacked_question_does_not_borrow_the_clean_ones_graph(encoder):
