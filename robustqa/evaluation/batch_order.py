@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from robustqa.batching import fill_batches
+from robustqa.item import Item
 from robustqa.models.base import BaseScorer, Query
 from robustqa.models.prompts.format import PromptFormat, example_changes
 
 
-def characters(queries: Iterable[Query]) -> int:
+def characters(queries: Iterable[Query | Item]) -> int:
     return sum(len(query.passage or "") + len(query.question) + sum(map(len, query.options)) for query in queries)
 
 

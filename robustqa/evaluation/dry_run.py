@@ -8,6 +8,7 @@ from robustqa.data.base import Dataset
 from robustqa.data.summary import spread
 from robustqa.errors import ModelError
 from robustqa.evaluation.asking import scorer_on, ways_by_dataset
+from robustqa.evaluation.batch_order import characters
 from robustqa.evaluation.cached_scorer import CachedScorer, Resume, ScoreTable
 from robustqa.evaluation.job import AttackedDataset, Job, clean_datasets
 from robustqa.evaluation.reply_cache import paid_command
@@ -96,10 +97,6 @@ def _sample(data: AttackedDataset, openers: Sequence[Item], seed: int) -> Attack
     return replace(data, clean=[*openers, *rest[: SAMPLE - 1]])
 
 
-def _characters(items: Sequence[Item]) -> int:
-    return sum(len(item.passage or "") + len(item.question) + sum(map(len, item.options)) for item in items)
-
-
 def _work(table: ScoreTable) -> tuple[int, int, Usage | None]:
     """The units so far, the cached ones, and what the others would use, if the model can count its tokens."""
     if isinstance(table.scorer, RemoteScorer):
@@ -116,18 +113,19 @@ def _scaled(count: int, fixed: int, factor: float) -> int:
 
 
 def _preview(label: str, data: AttackedDataset, whole: Sequence[Item], openers: int, table: ScoreTable) -> Preview:
-    table.add_prior([*whole, *(item for versions in data.versions() for item in versions)])
+    groups = data.versions()
+    table.add_prior([*whole, *(item for versions in groups for item in versions)])
     is_sample = len(data.clean) < len(whole)
     unscaled = openers if is_sample else 0
-    table.plan(data.versions()[:unscaled], verify=False, twice=data.asks_twice)
+    table.plan(groups[:unscaled], verify=False, twice=data.asks_twice)
     fixed_units, fixed_cached, fixed = _work(table)  # a prior and the worked examples do not grow with the data
-    table.plan(data.versions()[unscaled:], verify=False, twice=data.asks_twice)
+    table.plan(groups[unscaled:], verify=False, twice=data.asks_twice)
     table.source.prepare([first := table.scorer.query(data.clean[0])])
     scorer, inputs = table.scorer, table.scorer.show_input(first)
     (units, cached, usage), factor = _work(table), (len(whole) - unscaled) / (len(data.clean) - unscaled)
     # Attacks lengthen an item about in proportion, and the whole set's own length is known.
-    rest = _characters(whole) - _characters(data.clean[:unscaled])
-    by_length = rest / max(_characters(data.clean[unscaled:]), 1) if is_sample else 1
+    rest = characters(whole) - characters(data.clean[:unscaled])
+    by_length = rest / max(characters(data.clean[unscaled:]), 1) if is_sample else 1
     found = Preview(
         model=label,
         dataset=data.dataset.name,
